@@ -1,0 +1,110 @@
+package core
+
+import (
+	"time"
+
+	"github.com/wasmlane/wasmlane/sdk"
+)
+
+// A Snapshot is a node's state at one moment. It shares no memory with the node.
+// Names, labels, reasons and error texts may come from peers or plugins.
+type Snapshot struct {
+	Time      time.Time          `json:"time"`
+	Node      NodeInfo           `json:"node"`
+	Listening []string           `json:"listening"`
+	Policy    PolicyInfo         `json:"policy"`
+	Endpoints []EndpointSnapshot `json:"endpoints"`
+	// Errors holds grouped failures, the most recent first.
+	Errors []ErrorRecord `json:"errors"`
+}
+
+// NodeInfo identifies a node. Only Incarnation is identity; the rest is what the node says of itself.
+type NodeInfo struct {
+	Name        string            `json:"name"`
+	Incarnation string            `json:"incarnation"`
+	Labels      map[string]string `json:"labels"`
+}
+
+// PolicyInfo describes the policy in force.
+type PolicyInfo struct {
+	Name string `json:"name"`
+	// Source is "built-in", "LoadPolicy" or the watched file's path.
+	Source string `json:"source"`
+	// Hash is the module's SHA-256 in hex, and empty for the native built-in policy.
+	Hash   string    `json:"hash"`
+	Hooks  []string  `json:"hooks"`
+	Loaded time.Time `json:"loaded"`
+	// Swaps counts the modules that this node has put in force.
+	Swaps uint64 `json:"swaps"`
+	// Calls counts this policy's hook calls, and Failures those whose answer was not used.
+	Calls    uint64 `json:"calls"`
+	Failures uint64 `json:"failures"`
+}
+
+// An EndpointSnapshot is one endpoint's state.
+type EndpointSnapshot struct {
+	ID      uint64        `json:"id"`
+	Peer    NodeInfo      `json:"peer"`
+	Address string        `json:"address"`
+	Dialled bool          `json:"dialled"`
+	Opened  time.Time     `json:"opened"`
+	State   EndpointState `json:"state"`
+	// Plan governs what this side sends. Its rules are complete: they end with
+	// the defaults that apply where the policy gave none.
+	Plan sdk.Plan `json:"plan"`
+	// PlannedBy names the policy that made Plan, at PlannedAt.
+	PlannedBy string    `json:"planned_by"`
+	PlannedAt time.Time `json:"planned_at"`
+	// LaneChanges counts moves of the ordered lane.
+	LaneChanges uint64         `json:"lane_changes"`
+	Lanes       []LaneSnapshot `json:"lanes"`
+}
+
+// An EndpointState is a stage in an endpoint's life.
+type EndpointState string
+
+// The endpoint states. While resuming, no lane works and sends wait.
+const (
+	EndpointConnecting EndpointState = "connecting"
+	EndpointOpen       EndpointState = "open"
+	EndpointResuming   EndpointState = "resuming"
+	EndpointClosed     EndpointState = "closed"
+)
+
+// A LaneSnapshot is one lane's state. Its counters run on across reconnections.
+type LaneSnapshot struct {
+	Name  string    `json:"name"`
+	Kind  string    `json:"kind"`
+	State LaneState `json:"state"`
+	// Reason says why a lane is down or rejected.
+	Reason    string        `json:"reason"`
+	Encrypted bool          `json:"encrypted"`
+	RoundTrip time.Duration `json:"round_trip_ns"`
+	Failures  uint64        `json:"failures"`
+	// BytesSent and BytesReceived count the frames that carry users' data, with their headers.
+	BytesSent     uint64 `json:"bytes_sent"`
+	BytesReceived uint64 `json:"bytes_received"`
+}
+
+// A LaneState says whether a plan may use a lane.
+type LaneState string
+
+// The lane states. A lane is probing until a round trip has succeeded on it.
+const (
+	LaneProbing  LaneState = "probing"
+	LaneUp       LaneState = "up"
+	LaneDown     LaneState = "down"
+	LaneRejected LaneState = "rejected"
+)
+
+// An ErrorRecord groups the repeats of one failure.
+type ErrorRecord struct {
+	Op    string    `json:"op"`
+	Peer  string    `json:"peer"`
+	Lane  string    `json:"lane"`
+	Class string    `json:"class"`
+	Text  string    `json:"text"`
+	Count uint64    `json:"count"`
+	First time.Time `json:"first"`
+	Last  time.Time `json:"last"`
+}
