@@ -1,0 +1,84 @@
+package sdk
+
+import "time"
+
+// OfKind returns the lanes of one kind.
+func OfKind(lanes []Lane, kind string) []Lane {
+	var found []Lane
+	for _, lane := range lanes {
+		if lane.Kind == kind {
+			found = append(found, lane)
+		}
+	}
+	return found
+}
+
+// LowestLatency returns the first lane with the lowest nominal latency, or the
+// zero Lane if there is none.
+func LowestLatency(lanes []Lane) Lane {
+	var best Lane
+	for i, lane := range lanes {
+		if i == 0 || lane.Latency < best.Latency {
+			best = lane
+		}
+	}
+	return best
+}
+
+// HighestBandwidth returns the lanes that share the highest nominal bandwidth.
+func HighestBandwidth(lanes []Lane) []Lane {
+	var best []Lane
+	for _, lane := range lanes {
+		if len(best) > 0 && lane.Bandwidth > best[0].Bandwidth {
+			best = best[:0]
+		}
+		if len(best) == 0 || lane.Bandwidth == best[0].Bandwidth {
+			best = append(best, lane)
+		}
+	}
+	return best
+}
+
+// NewPlan sends payloads up to the ordered lane's EagerHint eagerly, and stripes
+// larger ones evenly over the first MaxShares bulk lanes. With no bulk lanes,
+// everything takes the ordered lane.
+func NewPlan(reason string, ordered Lane, bulk ...Lane) Plan {
+	plan := Plan{Ordered: ordered.Name, Reason: reason}
+	if len(bulk) == 0 || len(bulk) == 1 && bulk[0].Name == ordered.Name {
+		return plan // The default rules say just this.
+	}
+	shares := make([]Share, min(len(bulk), MaxShares))
+	for i := range shares {
+		shares[i] = Share{Lane: bulk[i].Name, Weight: 1}
+	}
+	plan.Rules = []Rule{
+		{UpTo: min(ordered.EagerHint, MaxEager), Protocol: Eager},
+		{UpTo: AnySize, Protocol: Rendezvous, Bulk: shares},
+	}
+	return plan
+}
+
+// BestPlan orders on the lane with the lowest latency, and sends bulk over those
+// with the highest bandwidth.
+func BestPlan(reason string, lanes []Lane) Plan {
+	return NewPlan(reason, LowestLatency(lanes), HighestBandwidth(lanes)...)
+}
+
+// Prefer makes the BestPlan from the lanes of one kind, or from all of them
+// while there is none of that kind.
+func Prefer(kind string, lanes []Lane) Plan {
+	if preferred := OfKind(lanes, kind); len(preferred) > 0 {
+		return BestPlan(kind+" is preferred", preferred)
+	}
+	return BestPlan(kind+" is preferred but not available", lanes)
+}
+
+// Backoff retries after first at attempt 1, and doubles the wait with each
+// further attempt, up to limit.
+func Backoff(attempt uint32, first, limit time.Duration) RetryDecision {
+	doublings := max(attempt, 1) - 1
+	if first > limit>>doublings {
+		return RetryDecision{Action: Retry, After: limit}
+	}
+	return RetryDecision{Action: Retry, After: first << doublings}
+}
