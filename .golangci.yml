@@ -2,6 +2,7 @@ version: "2"
 
 run:
   build-tags: [browser, netns]
+  allow-parallel-runners: true
 
 formatters:
   enable: [gofmt]
