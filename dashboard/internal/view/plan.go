@@ -1,0 +1,84 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/wasmlane/wasmlane/sdk"
+)
+
+// A sizeRange is one rule of a plan, put as what it really covers.
+type sizeRange struct {
+	// op is empty if the plan treats all operations alike.
+	op       string
+	sizes    string
+	protocol string
+	lanes    []laneShare
+}
+
+// A laneShare has no percentage if its lane carries everything.
+type laneShare struct{ name, percentage string }
+
+// sizeRanges turns first-match rules into ranges, leaving out those that never match.
+func sizeRanges(plan sdk.Plan) []sizeRange {
+	var ranges []sizeRange
+	perOp := slices.ContainsFunc(plan.Rules, func(r sdk.Rule) bool { return r.Op != sdk.OpAny })
+	covered := map[sdk.Op]uint64{}
+	for _, rule := range plan.Rules {
+		own, hasOwn := covered[rule.Op]
+		common, hasCommon := covered[sdk.OpAny]
+		above, bounded := max(own, common), hasOwn || hasCommon
+		if bounded && rule.UpTo <= above {
+			continue
+		}
+		covered[rule.Op] = rule.UpTo
+		r := sizeRange{
+			sizes:    sizesText(above, bounded, rule.UpTo),
+			protocol: cmp.Or(protocolNames[rule.Protocol], "unknown"),
+			lanes:    shares(rule.Bulk, plan.Ordered),
+		}
+		if perOp {
+			r.op = cmp.Or(opNames[rule.Op], "unknown")
+		}
+		ranges = append(ranges, r)
+	}
+	return ranges
+}
+
+var (
+	protocolNames = map[sdk.Protocol]string{sdk.Eager: "eager", sdk.Rendezvous: "rendezvous"}
+	opNames       = map[sdk.Op]string{
+		sdk.OpAny: "any", sdk.OpMessage: "message", sdk.OpTag: "tag", sdk.OpPut: "put", sdk.OpGet: "get", sdk.OpCall: "call",
+	}
+)
+
+func sizesText(above uint64, bounded bool, upTo uint64) string {
+	switch {
+	case !bounded && upTo == sdk.AnySize:
+		return "any size"
+	case !bounded:
+		return "up to " + exactSize(upTo)
+	case upTo == sdk.AnySize:
+		return "over " + exactSize(above)
+	}
+	return exactSize(above) + " to " + exactSize(upTo)
+}
+
+func shares(bulk []sdk.Share, ordered string) []laneShare {
+	switch len(bulk) {
+	case 0:
+		return []laneShare{{name: ordered}}
+	case 1:
+		return []laneShare{{name: bulk[0].Lane}}
+	}
+	var total float64
+	for _, share := range bulk {
+		total += float64(share.Weight)
+	}
+	lanes := make([]laneShare, len(bulk))
+	for i, share := range bulk {
+		lanes[i] = laneShare{name: share.Lane, percentage: fmt.Sprintf("%.0f%%", 100*float64(share.Weight)/total)}
+	}
+	return lanes
+}

@@ -1,0 +1,54 @@
+// Package view renders the dashboard's HTML. A page's first content and its
+// updates come from the same components, and the browser only patches them in.
+//
+// Names, labels, reasons and error texts come from peers and plugins. templ
+// escapes them, clip bounds them, and render removes what would steer a display.
+// An element that may come, go or move between updates has an id, by which the
+// browser keeps it.
+package view
+
+//go:generate go tool templ generate -log-level warn
+
+import (
+	"bytes"
+	"context"
+	"unicode"
+
+	"github.com/a-h/templ"
+
+	"github.com/wasmlane/wasmlane/dashboard/internal/monitor"
+)
+
+// These bound a rendering, and so the cost of an update, whatever the node's size.
+const (
+	maxEndpoints = 40
+	maxErrors    = 20
+	maxCharts    = 8
+	maxLabels    = 6
+	maxText      = 300
+)
+
+// Overview renders the changing part of the first page.
+func Overview(s *monitor.Sample) ([]byte, error) { return render(overview(s)) }
+
+func render(c templ.Component) ([]byte, error) {
+	var html bytes.Buffer
+	if err := c.Render(context.Background(), &html); err != nil {
+		return nil, err
+	}
+	// Map also mends invalid UTF-8, for which a browser would close the websocket.
+	return bytes.Map(harmless, html.Bytes()), nil
+}
+
+// harmless replaces the characters that command a terminal or reverse the text around them.
+func harmless(r rune) rune {
+	switch {
+	case ' ' <= r && r <= '~':
+		return r
+	case unicode.IsSpace(r):
+		return ' '
+	case unicode.IsControl(r), unicode.Is(unicode.Bidi_Control, r):
+		return unicode.ReplacementChar
+	}
+	return r
+}
