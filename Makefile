@@ -1,0 +1,67 @@
+# `make demo` and `make test` need only Go. Tools that other targets need go into .tools/.
+
+GOLANGCI_LINT := .tools/golangci-lint-v2.15.0/golangci-lint
+UCX_PERFTEST ?= $(or $(shell command -v ucx_perftest),.tools/ucx/bin/ucx_perftest)
+PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 windows/amd64
+
+# For example: make bench ROWS='shm rate' ROUNDS=3
+ROWS ?=
+ROUNDS ?= 5
+
+.PHONY: build demo test test-race test-browser lint generate check-generated cross bench bench-peers bench-costs
+
+# Benchmarks must not share the machine with each other.
+.NOTPARALLEL:
+
+build:
+	CGO_ENABLED=0 go build -o bin/wasmlane ./cmd/wasmlane
+
+# For example: make demo ARGS='--duration 10s'
+demo: build
+	@exec bin/wasmlane demo $(ARGS)
+
+test:
+	CGO_ENABLED=0 go test ./...
+	CGO_ENABLED=0 go -C bench test ./...
+
+# Needs a C compiler.
+test-race:
+	go test -race ./...
+
+# Needs chromium on PATH.
+test-browser:
+	go test -tags browser ./dashboard/...
+
+lint: $(GOLANGCI_LINT)
+	$< run ./...
+	cd bench && ../$< run ./...
+
+generate:
+	go generate ./...
+
+check-generated: generate
+	git diff --exit-code
+
+cross:
+	@set -e; for platform in $(PLATFORMS); do \
+		echo "go vet for $$platform"; \
+		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go vet ./...; \
+	done
+
+bench: bench-peers bench-costs
+
+# ucx_perftest's server listens on every interface, so it gets a network with only loopback.
+bench-peers: build $(filter .tools/%,$(UCX_PERFTEST))
+	go -C bench build -o ../bin/bench .
+	unshare -rn sh -c 'ip link set lo up && exec "$$@"' sh \
+		bin/bench -wasmlane bin/wasmlane -ucx '$(UCX_PERFTEST)' -rows '$(ROWS)' -rounds '$(ROUNDS)'
+
+bench-costs:
+	go test -p 1 -run '^$$' -bench . -benchmem ./core/... ./plugins/...
+
+.tools/golangci-lint-%/golangci-lint:
+	GOBIN='$(CURDIR)/$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*
+
+.tools/ucx/bin/ucx_perftest:
+	@command -v micromamba >/dev/null || { echo 'Install micromamba, or set UCX_PERFTEST to a ucx_perftest.' >&2; exit 1; }
+	micromamba create -y -p '$(CURDIR)/.tools/ucx' --override-channels -c conda-forge 'ucx=1.22'

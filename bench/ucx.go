@@ -1,0 +1,92 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// ucxPort is free, because the network namespace is new.
+const ucxPort = 13337
+
+// calibrateUCX finds the iterations that fill a run, because ucx_perftest takes no duration.
+func calibrateUCX(ctx context.Context, r row) (int, error) {
+	probe, err := runUCX(ctx, r, min(50_000, max(20, (256<<20)/max(r.size, 1))))
+	perSecond := probe.messagesPerSecond
+	if r.metric.lowerIsBetter {
+		perSecond /= 2 // An iteration is a round trip, and its rate counts both messages.
+	}
+	return max(20, int(perSecond*runLength.Seconds())), err
+}
+
+// runUCX runs a pinned server and client, with a warm-up of a tenth.
+func runUCX(ctx context.Context, r row, iterations int) (sample, error) {
+	ctx, cancel := context.WithTimeout(ctx, runLimit)
+	defer cancel()
+	words := strings.Fields(r.ucx)
+	options := slices.IndexFunc(words, func(word string) bool { return !strings.Contains(word, "=") })
+	command := func(args ...string) *exec.Cmd {
+		cmd := exec.CommandContext(ctx, *ucxPath, args...)
+		cmd.Env = slices.Concat(os.Environ(), []string{"UCX_TLS=" + r.lane, "UCX_NET_DEVICES=lo"}, words[:options])
+		return cmd
+	}
+
+	var serverErr error
+	served := make(chan struct{})
+	go func() {
+		defer close(served)
+		if _, serverErr = output(command("-c", "0", "-p", strconv.Itoa(ucxPort))); serverErr != nil {
+			cancel()
+		}
+	}()
+	var out []byte
+	err := awaitListening(ctx)
+	if err == nil {
+		args := fmt.Sprintf("127.0.0.1 -c 1 -p %d -f -v -s %d -n %d -w %d", ucxPort, r.size, iterations, iterations/10)
+		out, err = output(command(append(strings.Fields(args), words[options:]...)...))
+	}
+	if err != nil {
+		cancel()
+	}
+	<-served
+	if err := errors.Join(err, serverErr); err != nil {
+		return sample{}, err
+	}
+	return parseUCX(string(out))
+}
+
+// awaitListening watches the kernel's socket table. The server buffers its
+// output, and would take a probing connection for its one client.
+func awaitListening(ctx context.Context) error {
+	listening := fmt.Appendf(nil, ":%04X 00000000:0000 0A", ucxPort)
+	for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
+		if table, err := os.ReadFile("/proc/net/tcp"); err != nil || bytes.Contains(table, listening) {
+			return err
+		}
+	}
+	return errors.New("ucx_perftest's server did not listen")
+}
+
+// parseUCX reads the CSV heading and the row beneath it, among any log lines.
+func parseUCX(out string) (sample, error) {
+	var heading []string
+	for line := range strings.Lines(out) {
+		cells := strings.Split(strings.TrimSpace(line), ",")
+		median, messages := slices.Index(heading, "50.0_percentile_lat"), slices.Index(heading, "overall_mr")
+		if cells[0] == "iterations" {
+			heading = cells
+		} else if len(cells) == len(heading) && median >= 0 && messages >= 0 {
+			micros, err1 := strconv.ParseFloat(cells[median], 64)
+			perSecond, err2 := strconv.ParseFloat(cells[messages], 64)
+			return sample{micros, perSecond}, errors.Join(err1, err2)
+		}
+	}
+	return sample{}, fmt.Errorf("ucx_perftest printed no result:\n%s", out)
+}
