@@ -1,0 +1,48 @@
+// Package bufpool recycles byte buffers, so that busy endpoints allocate
+// nothing and idle ones hold nothing.
+package bufpool
+
+import (
+	"math/bits"
+	"sync"
+)
+
+const (
+	minClass = 8  // 256 B
+	maxClass = 28 // 256 MiB; larger buffers are left to the collector
+)
+
+var pools [maxClass + 1]sync.Pool
+
+// A Buffer belongs to one owner from Get until Free.
+type Buffer struct {
+	// B may be resliced within its capacity, but must keep its first byte.
+	B []byte
+}
+
+// Get returns a buffer of length n with unspecified contents.
+func Get(n int) *Buffer {
+	class := bits.Len(uint(max(n, 1<<minClass) - 1))
+	if class > maxClass {
+		return &Buffer{B: make([]byte, n)}
+	}
+	if b, ok := pools[class].Get().(*Buffer); ok {
+		b.B = b.B[:n]
+		return b
+	}
+	return &Buffer{B: make([]byte, n, 1<<class)}
+}
+
+// Copy returns a buffer that holds a copy of data.
+func Copy(data []byte) *Buffer {
+	b := Get(len(data))
+	copy(b.B, data)
+	return b
+}
+
+// Free gives the buffer back. It does nothing on nil.
+func (b *Buffer) Free() {
+	if b != nil && cap(b.B) <= 1<<maxClass {
+		pools[bits.Len(uint(cap(b.B)))-1].Put(b)
+	}
+}

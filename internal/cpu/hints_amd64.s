@@ -1,0 +1,12 @@
+#include "textflag.h"
+
+TEXT ·Pause(SB), NOSPLIT, $0-0
+	PAUSE
+	RET
+
+TEXT ·PrefetchWrite(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+
+	// PREFETCHW (AX), which the assembler does not know.
+	BYTE $0x0F; BYTE $0x0D; BYTE $0x08
+	RET

@@ -1,0 +1,9 @@
+//go:build !amd64
+
+package cpu
+
+// Pause tells the processor that the caller is spinning.
+func Pause() {}
+
+// PrefetchWrite starts to take ownership of the cache line that holds p.
+func PrefetchWrite(*byte) {}

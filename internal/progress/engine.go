@@ -1,0 +1,132 @@
+// Package progress decides which goroutine polls which session, and when
+// spinning gives way to sleep.
+//
+// Each session is a Task in one of three states. A cold task is armed: its
+// lanes call Wake when something arrives. A hot task is on a poller's list;
+// pollers are library goroutines, and the only ones that run handlers. A leased
+// task is left to callers who keep coming back to Spin, so that their results
+// reach them with no hand-off. A watchdog ends unused leases and replaces
+// pollers that are stuck in a handler.
+//
+// No wake-up is lost, because Wake is ignored only while a task is hot or
+// leased, and every way back to cold ends in Source.Arm, which looks for work
+// after it has asked for the next Wake.
+//
+// Engine.mu is a leaf: no Source is called while it is held.
+package progress
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// An Engine polls one node's tasks. It has no goroutine while all are cold.
+type Engine struct {
+	spinLimit    int32
+	checkSockets func()
+	sleepers     sync.Pool
+	patience     patience
+
+	// callers and running count the spinning callers and the pollers. Together
+	// they spin on at most spinLimit cores, and callers come first.
+	callers, running atomic.Int32
+	hasInbox         atomic.Bool
+
+	mu         sync.Mutex
+	inbox      []entry // hot tasks that no poller has adopted yet
+	pollers    []*poller
+	leases     []*Task
+	watching   bool
+	recentWork bool
+	goroutines int
+	closing    chan struct{}
+	exited     Signal
+}
+
+// NewEngine returns an engine that spins on at most spinLimit cores. Spinning
+// pollers call checkSockets now and then, since Go's network poller may starve.
+func NewEngine(spinLimit int, checkSockets func()) *Engine {
+	return &Engine{spinLimit: int32(spinLimit), checkSockets: checkSockets, closing: make(chan struct{})}
+}
+
+// Go runs f on a library goroutine that Close waits for.
+func (e *Engine) Go(f func()) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.goLocked(f)
+}
+
+func (e *Engine) goLocked(f func()) {
+	e.goroutines++
+	go func() {
+		defer e.exit()
+		f()
+	}()
+}
+
+func (e *Engine) exit() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.goroutines--; e.goroutines == 0 {
+		e.exited.Fire()
+	}
+}
+
+// Close waits, until ctx ends, for the engine's goroutines. The caller has
+// ended every source, so only a handler can hold one up.
+func (e *Engine) Close(ctx context.Context) error {
+	close(e.closing)
+	e.mu.Lock()
+	ticket, idle := e.exited.Ticket(), e.goroutines == 0
+	e.mu.Unlock()
+	if idle {
+		return nil
+	}
+	return e.sleep(ctx, []Ticket{ticket})
+}
+
+// enqueueLocked gives a hot task to a new poller, or to those that are running.
+func (e *Engine) enqueueLocked(hot entry) {
+	e.inbox = append(e.inbox, hot)
+	e.hasInbox.Store(true)
+	if len(e.pollers) < int(max(e.spinLimit, 1)) {
+		p := &poller{engine: e}
+		e.pollers = append(e.pollers, p)
+		e.running.Add(1)
+		e.goLocked(p.run)
+	}
+	e.watchLocked()
+}
+
+func (e *Engine) maySpin() bool { return e.callers.Load()+e.running.Load() <= e.spinLimit }
+
+// Spinning longer than maxSpin saves little beside the cost of a sleep.
+const (
+	maxSpin  = 128 * time.Microsecond
+	maxCuts  = 6  // halvings of maxSpin
+	tryEvery = 16 // failed spins between full-length tries
+)
+
+// patience is how long a spin may last. It shrinks where spinning does not
+// pay: with sparse traffic, or when the peer needs this core.
+type patience struct{ failures atomic.Uint32 }
+
+func (p *patience) limit() time.Duration {
+	failures := p.failures.Load()
+	// Two impatient peers are always asleep when the other answers. An
+	// occasional long spin lets them find each other again.
+	if failures%tryEvery == 0 {
+		return maxSpin
+	}
+	return maxSpin >> min(failures, maxCuts)
+}
+
+func (p *patience) paid() {
+	if p.failures.Load() != 0 {
+		p.failures.Store(0)
+	}
+}
+
+func (p *patience) wasted() { p.failures.Add(1) }

@@ -1,0 +1,154 @@
+package progress
+
+import (
+	"runtime"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/wasmlane/wasmlane/internal/cpu"
+)
+
+const (
+	// A clock read costs as much as an empty pass, so most passes go without.
+	clockEvery   = 32
+	socketsEvery = 32 * clockEvery
+	// After handOverAfter a poller lets the goroutine that its handler woke have
+	// the P. After yieldAfter any spinner suspects that its peer needs the core.
+	handOverAfter = time.Microsecond
+	yieldAfter    = 12 * time.Microsecond
+)
+
+// An entry is one spell of a task being hot.
+type entry struct {
+	task  *Task
+	state state
+	// The rest belongs to the poller.
+	sawTraffic bool
+	idleSince  time.Duration
+}
+
+func (h *entry) stale() bool { return h.task.state.Load() != h.state }
+
+// A poller is a library goroutine with its own list of hot tasks.
+type poller struct {
+	engine *Engine
+	// list is resized only by the poller, under Engine.mu.
+	list       []entry
+	unanswered bool
+
+	polls     atomic.Uint32
+	lastPolls uint32 // the watchdog's
+	retired   atomic.Bool
+}
+
+func (p *poller) run() {
+	e := p.engine
+	for pass, dirty := 1, true; ; pass++ {
+		if (dirty || e.hasInbox.Load()) && !p.refresh() {
+			return
+		}
+		dirty = false
+		busy := false
+		for i := range p.list {
+			h := &p.list[i]
+			if h.stale() {
+				dirty = true
+				continue
+			}
+			activity := h.task.source.Poll(true)
+			p.polls.Add(1)
+			if p.retired.Load() {
+				return
+			}
+			if activity != 0 {
+				busy = true
+				p.note(h, activity)
+			} else if !h.sawTraffic || !e.maySpin() {
+				h.cool()
+			}
+		}
+		if pass%clockEvery == 0 {
+			p.review(busy)
+			if pass%socketsEvery == 0 {
+				e.checkSockets()
+			}
+		} else if !busy {
+			cpu.Pause()
+		}
+	}
+}
+
+// refresh drops stale entries and adopts new ones. It returns false when the poller should exit.
+func (p *poller) refresh() bool {
+	e := p.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if p.retired.Load() {
+		return false
+	}
+	p.list = append(p.list, e.inbox...)
+	p.list = slices.DeleteFunc(p.list, func(h entry) bool { return h.stale() })
+	clear(e.inbox)
+	e.inbox = e.inbox[:0]
+	e.hasInbox.Store(false)
+	if len(p.list) == 0 {
+		p.retireLocked()
+	}
+	return len(p.list) > 0
+}
+
+func (p *poller) retireLocked() {
+	e := p.engine
+	p.retired.Store(true)
+	e.pollers = slices.DeleteFunc(e.pollers, func(other *poller) bool { return other == p })
+	e.running.Add(-1)
+}
+
+func (p *poller) note(h *entry, activity Activity) {
+	if activity&Traffic == 0 {
+		return
+	}
+	if h.sawTraffic {
+		p.engine.patience.paid()
+	}
+	h.sawTraffic, h.idleSince = true, 0
+	p.unanswered = activity&Unanswered != 0
+	if activity&Served != 0 && h.task.streak.Load() != 0 {
+		h.task.streak.Store(0)
+	}
+}
+
+// review cools the tasks that have been idle too long, and gives way to others
+// when all are idle.
+func (p *poller) review(busy bool) {
+	now, patience := cpu.Now(), &p.engine.patience
+	leastIdle := maxSpin
+	for i := range p.list {
+		h := &p.list[i]
+		if h.idleSince == 0 {
+			h.idleSince = now
+		}
+		idle := now - h.idleSince
+		leastIdle = min(leastIdle, idle)
+		if idle > patience.limit() && h.cool() {
+			patience.wasted()
+		}
+	}
+	switch {
+	case busy:
+	case p.unanswered && leastIdle > handOverAfter:
+		p.unanswered = false
+		runtime.Gosched()
+	case leastIdle > yieldAfter:
+		cpu.Yield()
+	}
+}
+
+func (h *entry) cool() bool {
+	if !h.task.state.CompareAndSwap(h.state, advance(h.state, cold)) {
+		return false
+	}
+	h.task.Settle()
+	return true
+}

@@ -1,0 +1,113 @@
+package progress
+
+import (
+	"sync/atomic"
+	"time"
+)
+
+// A Source is something to poll. Both methods may be called from many goroutines at once.
+type Source interface {
+	// Poll does the work that is ready. It may run handlers, and so block, only if library is true.
+	Poll(library bool) Activity
+	// Arm asks for a Wake when there is new work. It returns false if there is work already.
+	Arm() bool
+}
+
+// Activity says what a Poll did. Zero means nothing.
+type Activity uint8
+
+const (
+	// Chores is work after which no more is expected, such as a heartbeat.
+	Chores Activity = 1 << iota
+	// Traffic is work after which it pays to spin.
+	Traffic
+	// Served means that there was work for a library goroutine. A caller has left it undone.
+	Served
+	// Unanswered means that a handler sent nothing, and so may have woken a goroutine instead.
+	Unanswered
+)
+
+// A state is a phase in its low bits, above which a generation tells one spell
+// of being hot from the next, so that a poller can tell that its entry is stale.
+type state = uint64
+
+const (
+	cold state = iota
+	hot
+	leased
+	phaseMask  = 3
+	generation = 4
+)
+
+// A Task schedules one Source. Its methods are safe from any goroutine.
+type Task struct {
+	engine *Engine
+	source Source
+	state  atomic.Uint64
+
+	// parked counts sleeping callers, who rely on somebody else to poll.
+	parked atomic.Int32
+	// renewed tells the watchdog that a caller has polled since its last tick.
+	renewed atomic.Bool
+	// streak counts the calls that came in quick succession, up to lastCall.
+	streak   atomic.Int32
+	lastCall atomic.Int64
+	listed   bool // in Engine.leases; guarded by Engine.mu
+}
+
+// NewTask returns a cold task. Wake it once its source has something to arm.
+func (e *Engine) NewTask(source Source) *Task { return &Task{engine: e, source: source} }
+
+// Wake makes sure that the source is polled soon. It never blocks and calls
+// nothing in the source, so any lock may be held.
+func (t *Task) Wake() {
+	if t.state.Load()&phaseMask != cold {
+		return
+	}
+	t.engine.mu.Lock()
+	defer t.engine.mu.Unlock()
+	t.heatLocked(cold)
+}
+
+// Summon is Wake for work that callers will not do. It ends a lease.
+func (t *Task) Summon() {
+	t.streak.Store(0)
+	t.shift(leased, cold)
+	t.Wake()
+}
+
+func (t *Task) heatLocked(from state) {
+	if now, ok := t.shift(from, hot); ok {
+		t.engine.enqueueLocked(entry{task: t, state: now})
+	}
+}
+
+// shift changes the phase, if it is from.
+func (t *Task) shift(from, to state) (state, bool) {
+	for {
+		old := t.state.Load()
+		if old&phaseMask != from {
+			return old, false
+		}
+		if now := advance(old, to); t.state.CompareAndSwap(old, now) {
+			return now, true
+		}
+	}
+}
+
+func advance(old, phase state) state { return old&^phaseMask + generation + phase }
+
+// Settle arms a cold task again, after a caller has changed what it waits for.
+// The source's locks must not be held.
+func (t *Task) Settle() {
+	if t.state.Load()&phaseMask == cold && !t.source.Arm() {
+		t.Wake()
+	}
+}
+
+// Callers earn a lease by leaseStreak calls, each within leaseGap of the last.
+// One who calls once and then waits on a channel never delays a handler.
+const (
+	leaseStreak = 8
+	leaseGap    = time.Millisecond
+)
