@@ -1,0 +1,88 @@
+package shm
+
+import (
+	"bytes"
+	"errors"
+	"net"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/wasmlane/wasmlane/hostfabric"
+	"github.com/wasmlane/wasmlane/hostfabric/socket"
+)
+
+// What a byte on the socket means. A hang-up with no farewell before it was the kernel's doing.
+var (
+	ringByte     = []byte{'r'}
+	farewellByte = []byte{'f'}
+)
+
+var errClosedByPeer = errors.New("the peer closed the lane")
+
+// A doorbell is the Unix socket beside a pair of rings.
+type doorbell struct {
+	reactor *socket.Reactor
+	fd      int
+	wake    func()
+	failed  atomic.Pointer[error]
+
+	mu     sync.Mutex // orders answer, which the reactor calls, with close
+	closed bool
+}
+
+func newDoorbell(reactor *socket.Reactor, conn *net.UnixConn, wake func()) (*doorbell, error) {
+	fd, err := socket.Detach(conn)
+	if err != nil {
+		return nil, err
+	}
+	d := &doorbell{reactor: reactor, fd: fd, wake: wake}
+	if err := reactor.Watch(fd, unix.EPOLLIN|unix.EPOLLET, d.answer); err != nil {
+		d.close()
+		return nil, err
+	}
+	return d, nil
+}
+
+// ring wakes the peer. If the socket is full, the peer has rings enough to
+// answer; if it is broken, answer finds that out.
+func (d *doorbell) ring() { _, _ = socket.Send(d.fd, ringByte, nil) }
+
+func (d *doorbell) answer() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	var heard [512]byte
+	// The bound keeps a peer that rings for ever from holding the reactor.
+	for range 16 {
+		if d.closed || d.failure() != nil {
+			break
+		}
+		n, err := unix.Read(d.fd, heard[:])
+		if errors.Is(err, unix.EAGAIN) {
+			break
+		}
+		if n <= 0 {
+			d.failed.Store(&hostfabric.ErrPeerExited)
+		} else if bytes.Contains(heard[:n], farewellByte) {
+			d.failed.Store(&errClosedByPeer)
+		}
+	}
+	d.wake()
+}
+
+func (d *doorbell) failure() error {
+	if err := d.failed.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func (d *doorbell) close() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.closed = true
+	_, _ = socket.Send(d.fd, farewellByte, nil) // The peer may be gone.
+	d.reactor.Forget(d.fd)
+	return unix.Close(d.fd)
+}

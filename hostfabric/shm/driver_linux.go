@@ -1,0 +1,168 @@
+package shm
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/wasmlane/wasmlane/hostfabric"
+	"github.com/wasmlane/wasmlane/hostfabric/socket"
+	"github.com/wasmlane/wasmlane/internal/budget"
+	"github.com/wasmlane/wasmlane/internal/fault"
+)
+
+// Driver makes shared-memory lanes.
+type Driver struct {
+	reactor *socket.Reactor
+	memory  *budget.Budget
+}
+
+// New returns a driver whose rings, at their full size, count against memory.
+func New(reactor *socket.Reactor, memory *budget.Budget) hostfabric.Driver {
+	return &Driver{reactor, memory}
+}
+
+// Kind returns "shm".
+func (*Driver) Kind() string { return Kind }
+
+// Name returns "shm": an endpoint has one such lane.
+func (*Driver) Name(net.Conn) string { return Kind }
+
+// Listen listens on a Unix socket with a random name, in the given directory
+// or, if that is empty, in the abstract namespace.
+func (*Driver) Listen(directory string) (net.Listener, error) {
+	name := socketPrefix + rand.Text()
+	if directory == "" {
+		return net.Listen("unix", "@"+name)
+	}
+	return net.Listen("unix", filepath.Join(directory, name))
+}
+
+// Offers returns the listener's socket.
+func (*Driver) Offers(listener net.Addr, _ net.Conn) []hostfabric.Offer {
+	return []hostfabric.Offer{{Kind: Kind, Path: Kind, Addresses: []string{listener.String()}}}
+}
+
+// Dial connects to a peer's socket.
+func (*Driver) Dial(ctx context.Context, address string) (net.Conn, error) {
+	var dialer net.Dialer
+	return dialer.DialContext(ctx, "unix", address)
+}
+
+// Open swaps rings with the peer. If either side cannot make or map one, both
+// get a lane that is Unusable and says why.
+func (d *Driver) Open(link *hostfabric.Link, options hostfabric.Options) (hostfabric.Lane, error) {
+	conn := link.Conn.(*net.UnixConn)
+	rings := ringPair{memory: d.memory}
+	reason, err := rings.exchange(conn, options.Unusable)
+	if err == nil {
+		reason, err = agree(link.TLS, reason)
+	}
+	var bell *doorbell
+	if err == nil {
+		bell, err = newDoorbell(d.reactor, conn, options.Wake)
+	}
+	if err != nil || reason != "" {
+		rings.free()
+		if err != nil {
+			return nil, err
+		}
+		return lifeline{bell, reason}, nil
+	}
+	return &lane{
+		bell: bell,
+		free: rings.free,
+		out:  producer{ring: ringIn(rings.out), active: smallRing, grow: func() error { return populate(rings.out) }},
+		in:   consumer{ring: ringIn(rings.in)},
+	}, nil
+}
+
+type ringPair struct {
+	memory  *budget.Budget
+	charged int
+	out, in []byte
+}
+
+// exchange sends our ring and maps the peer's. It returns a reason if this
+// side will have no rings, and an error if the connection failed.
+func (p *ringPair) exchange(conn *net.UnixConn, reason string) (string, error) {
+	var rights []byte
+	if reason == "" {
+		if file, err := p.create(); err != nil {
+			reason = "cannot create shared memory: " + err.Error()
+		} else {
+			defer file.Close()
+			rights = unix.UnixRights(int(file.Fd()))
+		}
+	}
+	if _, _, err := conn.WriteMsgUnix(ringByte, rights, nil); err != nil {
+		return "", err
+	}
+	ancillary := make([]byte, unix.CmsgSpace(4))
+	_, n, flags, _, err := conn.ReadMsgUnix(make([]byte, 1), ancillary)
+	if err != nil {
+		return "", err
+	}
+	files := filesIn(ancillary[:n])
+	for _, file := range files {
+		defer file.Close()
+	}
+	switch {
+	case reason != "":
+	case flags&unix.MSG_CTRUNC != 0:
+		reason = "cannot receive shared memory: " + unix.EMFILE.Error()
+	case len(files) > 0:
+		if p.in, err = mapMemory(files[0], mappingSize); err != nil {
+			reason = "cannot map shared memory: " + err.Error()
+		}
+	default:
+		reason = peerDeclined
+	}
+	return reason, nil
+}
+
+func (p *ringPair) create() (*os.File, error) {
+	if !p.memory.Take(2*mappingSize, nil) {
+		return nil, fmt.Errorf("%w: all %d bytes of shared memory are in use", fault.ErrBudget, p.memory.Limit())
+	}
+	p.charged = 2 * mappingSize
+	file, err := createMemory(mappingSize, controlSize+smallRing)
+	if err != nil {
+		return nil, err
+	}
+	if p.out, err = mapMemory(file, mappingSize); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
+
+func (p *ringPair) free() {
+	unmap(p.out)
+	unmap(p.in)
+	p.memory.Give(p.charged)
+}
+
+const peerDeclined = "the peer sent no shared memory"
+
+// agree tells the peer our reason to have no rings, if any, and returns the more telling of the two.
+func agree(secure io.ReadWriter, ours string) (string, error) {
+	var text [256]byte
+	text[0] = byte(copy(text[1:], ours))
+	if _, err := secure.Write(text[:]); err != nil {
+		return "", err
+	}
+	if _, err := io.ReadFull(secure, text[:]); err != nil {
+		return "", err
+	}
+	if theirs := string(text[1:][:text[0]]); theirs != "" && (ours == "" || ours == peerDeclined) {
+		return "at the peer: " + fault.Printable(theirs), nil
+	}
+	return ours, nil
+}

@@ -1,0 +1,117 @@
+package shm
+
+import (
+	"github.com/wasmlane/wasmlane/hostfabric"
+	"github.com/wasmlane/wasmlane/internal/cpu"
+	"github.com/wasmlane/wasmlane/internal/fault"
+)
+
+const (
+	// A ring uses only its first smallRing bytes until traffic needs more, so
+	// that quiet endpoints cost little memory. The consumer just follows skips.
+	smallRing = 32 << 10
+	// prefetchAhead is how far before a write the producer claims its cache line.
+	prefetchAhead = 256
+)
+
+type producer struct {
+	ring
+	// tail is where the next record goes. Writes may go on up to limit unchecked.
+	tail, limit uint64
+	released    uint64 // as last read
+	active      uint64 // smallRing or ringSize
+	grow        func() error
+}
+
+// put publishes one frame, or returns hostfabric.ErrFull.
+func (p *producer) put(head, body []byte) error {
+	length := uint64(len(head) + len(body))
+	size := recordSize(length)
+	if p.tail+size+markSize > p.limit {
+		if err := p.makeRoom(size + markSize); err != nil {
+			return err
+		}
+	}
+	record := p.tail
+	p.tail += size
+	p.clearMark(p.tail)
+	frame := p.data[record%ringSize+markSize:]
+	copy(frame[copy(frame, head):], body)
+	// Pairs with the load in consumer.next, which then sees the frame and the cleared mark.
+	p.mark(record).Store(length)
+	if ahead := p.tail + prefetchAhead; ahead < p.limit {
+		cpu.PrefetchWrite(&p.data[ahead%ringSize])
+	}
+	return nil
+}
+
+// makeRoom raises limit so that need bytes fit at the tail, jumping over the
+// end of the ring and over the hole as it must.
+func (p *producer) makeRoom(need uint64) error {
+	if err := p.readReleased(); err != nil {
+		return err
+	}
+	free := p.released + ringSize
+	// The consumer sets the hole before it releases past it.
+	hole := p.control.hole.Load()
+	holeOffset, holeSize := hole>>32, hole&(1<<32-1)
+	if (holeOffset|holeSize)%recordAlign != 0 || holeOffset+holeSize >= p.active {
+		return fault.Violation("the shared ring's hole is out of bounds")
+	}
+	for {
+		lap := p.tail &^ (ringSize - 1)
+		obstacle, beyond := lap+p.active, lap+ringSize
+		inTheWay := holeSize != 0 && lap+holeOffset >= p.tail
+		if inTheWay {
+			// The held record's own mark is not part of the view, and can hold a skip.
+			obstacle, beyond = lap+holeOffset+markSize, lap+holeOffset+holeSize
+		}
+		switch {
+		case p.tail+need <= obstacle:
+			if p.limit = min(free, obstacle); p.tail+need > free {
+				return hostfabric.ErrFull
+			}
+			return nil
+		case !inTheWay && p.active < ringSize && (need > smallRing/4 || p.tail-p.released > smallRing/2):
+			if err := p.grow(); err != nil {
+				return err
+			}
+			p.active = ringSize
+		case beyond+markSize > free:
+			return hostfabric.ErrFull
+		default:
+			p.clearMark(beyond)
+			p.mark(p.tail).Store(skipFlag | (beyond - p.tail))
+			p.tail = beyond
+		}
+	}
+}
+
+func (p *producer) readReleased() error {
+	released := p.control.released.Load()
+	if released < p.released || released > p.tail || released%recordAlign != 0 {
+		return fault.Violation("the shared ring's cursor is out of bounds")
+	}
+	p.released = released
+	return nil
+}
+
+// sleep asks for the doorbell, and returns false if room has come since put failed.
+func (p *producer) sleep() bool {
+	p.control.producerAsleep.Store(1)
+	return p.control.released.Load() == p.released
+}
+
+// unread walks what the consumer has not released. A peer that has scribbled
+// on the ring spoils only the frames that were meant for itself.
+func (p *producer) unread(yield func(frame []byte)) {
+	_ = p.readReleased() // The last good cursor serves.
+	reader := consumer{ring: p.ring, head: p.released}
+	for reader.head < p.tail {
+		frame, err := reader.next()
+		if frame == nil || err != nil {
+			return
+		}
+		yield(frame)
+	}
+}

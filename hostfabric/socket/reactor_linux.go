@@ -1,0 +1,122 @@
+package socket
+
+import (
+	"net"
+	"os"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// A Reactor watches one node's sockets with a single goroutine, which sleeps in
+// Go's network poller. Its methods are safe for concurrent use.
+type Reactor struct {
+	epoll   *os.File
+	raw     syscall.RawConn
+	stopped chan struct{}
+
+	mu       sync.Mutex
+	watchers map[int32]func()
+}
+
+// NewReactor starts a reactor.
+func NewReactor() (*Reactor, error) {
+	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, os.NewSyscallError("epoll_create1", err)
+	}
+	// Go polls only descriptors that are marked non-blocking.
+	if err := unix.SetNonblock(fd, true); err != nil {
+		unix.Close(fd)
+		return nil, os.NewSyscallError("fcntl", err)
+	}
+	r := &Reactor{epoll: os.NewFile(uintptr(fd), "epoll"), stopped: make(chan struct{}), watchers: map[int32]func(){}}
+	if r.raw, err = r.epoll.SyscallConn(); err != nil {
+		r.epoll.Close()
+		return nil, err
+	}
+	go func() {
+		defer close(r.stopped)
+		// Read calls back at every readiness, and returns only at Close.
+		_ = r.raw.Read(func(fd uintptr) bool {
+			r.dispatch(fd)
+			return false
+		})
+	}()
+	return r, nil
+}
+
+// Check runs the callbacks that are due, for a caller who keeps Go's poller from running.
+func (r *Reactor) Check() { _ = r.raw.Control(r.dispatch) }
+
+func (r *Reactor) dispatch(epoll uintptr) {
+	var events [64]unix.EpollEvent
+	for n := len(events); n == len(events); {
+		n = epollReady(epoll, events[:])
+		for _, event := range events[:n] {
+			r.mu.Lock()
+			ready := r.watchers[event.Fd]
+			r.mu.Unlock()
+			// A reused descriptor number can cause a needless call, which is harmless.
+			if ready != nil {
+				ready()
+			}
+		}
+	}
+}
+
+// Close stops the reactor.
+func (r *Reactor) Close() error {
+	err := r.epoll.Close()
+	<-r.stopped
+	return err
+}
+
+// Watch calls ready for the epoll events of fd, until Forget. ready must not block.
+func (r *Reactor) Watch(fd int, events uint32, ready func()) error {
+	r.mu.Lock()
+	r.watchers[int32(fd)] = ready
+	r.mu.Unlock()
+	return r.control(unix.EPOLL_CTL_ADD, fd, events)
+}
+
+// Forget stops watching fd. A call to its ready may still be under way.
+func (r *Reactor) Forget(fd int) {
+	_ = r.control(unix.EPOLL_CTL_DEL, fd, 0) // It fails only if fd is not watched.
+	r.mu.Lock()
+	delete(r.watchers, int32(fd))
+	r.mu.Unlock()
+}
+
+func (r *Reactor) control(op, fd int, events uint32) error {
+	var failure error
+	if err := r.raw.Control(func(epoll uintptr) {
+		failure = unix.EpollCtl(int(epoll), op, fd, &unix.EpollEvent{Events: events, Fd: int32(fd)})
+	}); err != nil {
+		return err
+	}
+	return os.NewSyscallError("epoll_ctl", failure)
+}
+
+// Detach closes conn and returns a non-blocking descriptor for its socket,
+// which Go's network poller no longer watches.
+func Detach(conn interface {
+	net.Conn
+	syscall.Conn
+},
+) (int, error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return -1, err
+	}
+	var fd int
+	var failure error
+	if err := raw.Control(func(original uintptr) {
+		fd, failure = unix.FcntlInt(original, unix.F_DUPFD_CLOEXEC, 0)
+	}); err != nil {
+		return -1, err
+	}
+	conn.Close()
+	return fd, os.NewSyscallError("dup", failure)
+}

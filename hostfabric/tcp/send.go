@@ -1,0 +1,71 @@
+package tcp
+
+import (
+	"encoding/binary"
+
+	"github.com/wasmlane/wasmlane/hostfabric"
+	"github.com/wasmlane/wasmlane/internal/bufpool"
+)
+
+const (
+	// gatherLimit is how much is gathered for one write: a loopback segment.
+	gatherLimit = 63 << 10
+	// A body larger than this is written from the caller's buffer if it ends a burst.
+	copyLimit = 2 << 10
+)
+
+type sender struct {
+	stream   stream
+	gathered *bufpool.Buffer // nil while empty
+	blocked  bool            // the stream holds bytes that the socket refused
+}
+
+func (s *sender) Post(frames []hostfabric.Frame, more bool) (int, error) {
+	if s.blocked {
+		if err := s.note(s.stream.flush()); err != nil {
+			return 0, err
+		}
+	}
+	for i := range frames {
+		f := &frames[i]
+		if s.gathered == nil {
+			s.gathered = bufpool.Get(gatherLimit + prefixSize + hostfabric.MaxFrame)
+			s.gathered.B = s.gathered.B[:0]
+		}
+		prefix := uint32(len(f.Head) + len(f.Body))
+		if f.Bulk {
+			prefix |= uint32(len(f.Head)) << lengthBits
+		}
+		out := append(binary.LittleEndian.AppendUint32(s.gathered.B, prefix), f.Head...)
+		last := !more && i == len(frames)-1
+		var body []byte
+		if len(f.Body) > copyLimit && (last || len(out)+len(f.Body) >= gatherLimit) {
+			body = f.Body
+		} else {
+			out = append(out, f.Body...)
+		}
+		s.gathered.B = out
+		if body != nil || len(out) >= gatherLimit {
+			if err := s.write(body); err != nil {
+				return i + 1, err
+			}
+		}
+	}
+	if more || s.gathered == nil {
+		return len(frames), nil
+	}
+	return len(frames), s.write(nil)
+}
+
+// write sends what is gathered and then body.
+func (s *sender) write(body []byte) error {
+	err := s.stream.write(s.gathered.B, body)
+	s.gathered.Free()
+	s.gathered = nil
+	return s.note(err)
+}
+
+func (s *sender) note(err error) error {
+	s.blocked = err != nil
+	return err
+}
