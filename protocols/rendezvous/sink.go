@@ -1,0 +1,118 @@
+package rendezvous
+
+import (
+	"errors"
+
+	"github.com/wasmlane/wasmlane/internal/fault"
+	"github.com/wasmlane/wasmlane/protocols/wire"
+)
+
+// ErrAborted ends a receive whose sender gave up.
+var ErrAborted = errors.New("the sender cancelled the transfer")
+
+// A Receiver owns a Sink.
+type Receiver interface {
+	// TransferredLocked says that the payload is in place, or why it never will be.
+	TransferredLocked(err error)
+}
+
+// A Sink is the receiving side of a transfer. It lives inside its Receiver,
+// and can be used again once the transfer has ended.
+type Sink struct {
+	Descriptor
+	transfers *Transfers
+	receiver  Receiver
+	pulling   bool
+	dst       Buffers
+	got       spans
+}
+
+// ExpectLocked starts on an announced payload. Unless it is declined, receiver hears how it ends.
+func (t *Transfers) ExpectLocked(sink *Sink, d Descriptor, receiver Receiver) error {
+	if t.sinks[d.ID] != nil {
+		return fault.Violation("a payload was announced twice")
+	}
+	*sink = Sink{Descriptor: d, transfers: t, receiver: receiver, got: sink.got[:0]}
+	t.sinks[d.ID] = sink
+	return nil
+}
+
+// DeclineLocked refuses an announced payload. Nothing more is written to its place.
+func (t *Transfers) DeclineLocked(d Descriptor, verdict wire.Verdict) {
+	if sink := t.sinks[d.ID]; sink != nil {
+		sink.forget()
+	}
+	t.answer(d.ID, verdict)
+}
+
+func (t *Transfers) answer(id uint64, verdict wire.Verdict) {
+	var body [8]byte
+	t.session.ControlLocked(wire.Done, id, wire.AppendWords(body[:0], uint64(verdict)), nil)
+}
+
+// PullLocked asks for the payload, to be written at the start of dst. The
+// receiver may hear of the end before this returns.
+func (s *Sink) PullLocked(dst Buffers) {
+	s.pulling, s.dst = true, dst
+	if s.Size == 0 {
+		s.completeLocked()
+		return
+	}
+	s.pullMissing()
+}
+
+func (s *Sink) pullMissing() {
+	for gap := range s.got.gaps(s.Size) {
+		var body [16]byte
+		s.transfers.session.ControlLocked(wire.Pull, s.ID, wire.AppendWords(body[:0], uint64(gap.from), uint64(gap.to-gap.from)), nil)
+	}
+}
+
+// LaneLost implements session.Bulk.
+func (t *Transfers) LaneLost() {
+	for _, sink := range t.sinks {
+		if sink.pulling {
+			sink.pullMissing()
+		}
+	}
+}
+
+// Place implements session.Bulk.
+func (t *Transfers) Place(id, offset uint64, length int) ([]byte, error) {
+	sink := t.sinks[id]
+	if sink == nil {
+		return nil, nil
+	}
+	if !sink.pulling || offset+uint64(length) > uint64(sink.Size) {
+		return nil, fault.Violation("a chunk that was not asked for")
+	}
+	return sink.dst.At(int(offset), length), nil
+}
+
+// Landed implements session.Bulk.
+func (t *Transfers) Landed(id, offset uint64, length int) error {
+	sink := t.sinks[id]
+	if err := sink.got.add(span{int(offset), int(offset) + length}); err != nil {
+		return err
+	}
+	if sink.got[0] == (span{0, sink.Size}) {
+		sink.completeLocked()
+	}
+	return nil
+}
+
+func (s *Sink) completeLocked() {
+	s.transfers.answer(s.ID, wire.Accepted)
+	s.finishLocked(nil)
+}
+
+func (s *Sink) finishLocked(err error) {
+	receiver := s.receiver
+	s.forget()
+	receiver.TransferredLocked(err)
+}
+
+func (s *Sink) forget() {
+	delete(s.transfers.sinks, s.ID)
+	s.transfers, s.receiver, s.dst = nil, nil, Buffers{}
+}

@@ -1,0 +1,97 @@
+package session
+
+import (
+	"time"
+
+	"github.com/wasmlane/wasmlane/internal/cpu"
+)
+
+// On a lane where each write is a system call, a lone message leaves at once and
+// a burst is gathered. The tail leaves when the sender waits for anything, or
+// when a helper goroutine sees that it has stopped.
+const (
+	// A burst is more than burstRun sends, each within burstGap of the last, with no answer between.
+	burstRun = 2
+	burstGap = 3 * time.Microsecond
+	// holdLimit is about how long a message waits for others while a burst goes on.
+	holdLimit = 100 * time.Microsecond
+)
+
+type burst struct {
+	run       int
+	lastWrite time.Duration
+	// holding says that the ordered lane may hold frames back.
+	holding bool
+	// tended says that tendBurst is running.
+	tended bool
+	tend   func()
+}
+
+func (b *burst) posted() {
+	if !b.holding {
+		b.lastWrite = cpu.Now()
+	}
+}
+
+// holdLocked decides whether the next frame may wait for others.
+func (s *Session) holdLocked(isData, pumpFollows bool) bool {
+	b := &s.tx.burst
+	switch {
+	case pumpFollows:
+	case !isData:
+		b.holding = false
+		return false
+	case b.holding && b.tended:
+		return true
+	default:
+		if b.run++; s.heard.Load() || cpu.Now()-b.lastWrite > burstGap {
+			b.run = 1
+		}
+		if b.run <= burstRun {
+			b.holding = false
+			return false
+		}
+		if !b.tended {
+			if b.tend == nil {
+				b.tend = s.tendBurst
+			}
+			b.tended = true
+			// It runs on this P the moment that the sender blocks, or soon on another.
+			go b.tend()
+		}
+	}
+	b.holding = true
+	s.tx.work.Store(true)
+	return true
+}
+
+// releaseBurstLocked writes what the ordered lane holds back.
+func (s *Session) releaseBurstLocked() {
+	tx := &s.tx
+	if tx.burst.holding {
+		tx.burst.holding = false
+		s.flushLaneLocked(tx.ordered)
+		tx.burst.posted()
+	}
+}
+
+func (s *Session) tendBurst() {
+	tx := &s.tx
+	for {
+		tx.mu.Lock()
+		before := tx.next
+		s.releaseBurstLocked()
+		tx.mu.Unlock()
+		for start := cpu.Now(); cpu.Now()-start < burstGap; {
+			cpu.Pause()
+		}
+		tx.mu.Lock()
+		over := tx.next == before
+		tx.burst.tended = !over
+		tx.mu.Unlock()
+		if over {
+			return
+		}
+		cpu.Nap(holdLimit)
+	}
+}

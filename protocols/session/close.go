@@ -1,0 +1,200 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/wasmlane/wasmlane/hostfabric"
+	"github.com/wasmlane/wasmlane/internal/fault"
+	"github.com/wasmlane/wasmlane/internal/progress"
+	"github.com/wasmlane/wasmlane/protocols/internal/fifo"
+	"github.com/wasmlane/wasmlane/protocols/wire"
+)
+
+// flushes numbers the calls of Flush. A call takes its number after its
+// caller's sends, so the answer to any later number covers them too.
+type flushes struct {
+	asked, answered atomic.Uint64
+	answer          progress.Signal
+}
+
+// Flush waits until the peer has accepted every frame sent or enqueued so far.
+func (s *Session) Flush(ctx context.Context) error {
+	err := s.flush(ctx)
+	if err == nil || s.Err() != nil && !s.Undelivered() {
+		return nil
+	}
+	return fault.Unknown(err)
+}
+
+func (s *Session) flush(ctx context.Context) error {
+	tx := &s.tx
+	tx.mu.Lock()
+	for class := range tx.credit {
+		credit := &tx.credit[class]
+		for mark := credit.queued; credit.dequeued < mark; {
+			ticket := tx.room.Ticket()
+			tx.mu.Unlock()
+			if err := s.waitWhileOpen(ctx, "credit for queued replies", ticket); err != nil {
+				return err
+			}
+			tx.mu.Lock()
+		}
+	}
+	// Flush goes through also while the session is closing. Its callers wait, which bounds their frames.
+	number, covered, settled := s.flushes.asked.Add(1), tx.dataEnd, tx.acked == tx.next
+	if !settled {
+		credit := &tx.credit[wire.Requests]
+		credit.queue.Push(tx.compose(wire.Header{Kind: wire.Flush, Arg: number}, nil), nil)
+		credit.queued++
+		s.dequeueLocked(credit, false)
+	}
+	tx.mu.Unlock()
+	for !settled {
+		ticket := s.flushes.answer.Ticket()
+		if s.flushes.answered.Load() >= number {
+			break
+		}
+		if err := s.waitWhileOpen(ctx, "the peer to confirm a flush", ticket); err != nil {
+			return err
+		}
+	}
+	tx.mu.Lock()
+	tx.acked = max(tx.acked, covered)
+	tx.mu.Unlock()
+	return nil
+}
+
+func (s *Session) waitWhileOpen(ctx context.Context, what string, ticket progress.Ticket) error {
+	if err := s.Err(); err != nil {
+		return err
+	}
+	return s.Wait(ctx, what, ticket)
+}
+
+func (s *Session) onFlushedLocked(number uint64) {
+	s.flushes.answered.Store(max(number, s.flushes.answered.Load()))
+	s.flushes.answer.Fire()
+}
+
+// Undelivered reports whether the peer has yet to confirm some of the users' data.
+func (s *Session) Undelivered() bool {
+	s.tx.mu.Lock()
+	defer s.tx.mu.Unlock()
+	return s.tx.acked < s.tx.dataEnd || s.tx.credit[wire.Messages].dequeued < s.tx.credit[wire.Messages].queued
+}
+
+// StopSending makes every later and every waiting Send fail. Flush still works.
+func (s *Session) StopSending() {
+	s.tx.mu.Lock()
+	defer s.tx.mu.Unlock()
+	if s.tx.refusal == nil {
+		s.tx.refusal = net.ErrClosed
+	}
+	s.tx.room.Fire()
+}
+
+// linger is how long Close waits for the peer to hang up first. Closing a
+// socket with unread bytes resets it, which could destroy the Goodbye.
+const linger = 250 * time.Millisecond
+
+// Close says goodbye and ends the session, without flushing.
+func (s *Session) Close(ctx context.Context) {
+	s.Lock()
+	s.closing = true
+	s.sayGoodbyeLocked("")
+	s.Unlock()
+	ctx, cancel := context.WithTimeout(ctx, linger)
+	defer cancel()
+	select {
+	case <-s.done:
+	case <-ctx.Done():
+		s.End(net.ErrClosed)
+	}
+}
+
+// End ends the session at once, and tells the peer why if it can.
+func (s *Session) End(cause error) {
+	s.Lock()
+	defer s.Unlock()
+	s.endLocked(cause, true)
+}
+
+func (s *Session) sayGoodbyeLocked(complaint string) {
+	s.tx.mu.Lock()
+	defer s.tx.mu.Unlock()
+	for _, lane := range s.lanes {
+		head := s.tx.compose(wire.Header{Kind: wire.Goodbye, Position: s.rx.accepted}, nil)
+		s.postLocked(lane, hostfabric.Frame{Head: head, Body: []byte(complaint)}, false)
+	}
+}
+
+func goodbyeCause(complaint string) error {
+	if complaint == "" {
+		return fault.ErrPeerClosed
+	}
+	return fmt.Errorf("%w: %s", fault.ErrPeerClosed, fault.Printable(complaint))
+}
+
+// readOutPasses bounds the reading of a peer that says goodbye and talks on.
+const readOutPasses = 1 << 16
+
+// readOutLocked ends a session whose peer has gone, once every lane has given
+// up what the peer sent before.
+func (s *Session) readOutLocked() {
+	rx := &s.rx
+	for range readOutPasses {
+		// Not as a library goroutine: a handler would let go of the lock.
+		saved := rx.pass
+		rx.pass = pass{polling: true}
+		for i := 0; i < len(s.lanes); i++ {
+			s.lanes[i].resting = 0
+			s.pollLaneLocked(s.lanes[i])
+			rx.pass.paused = false
+		}
+		quiet := rx.pass.activity == 0
+		rx.pass = saved
+		if quiet {
+			break
+		}
+	}
+	s.endLocked(rx.farewell, false)
+	rx.pass.activity |= progress.Chores
+}
+
+func (s *Session) endLocked(cause error, complain bool) {
+	if s.cause != nil {
+		return
+	}
+	complaint := ""
+	if s.closing {
+		cause = net.ErrClosed
+	} else if complain && !errors.Is(cause, net.ErrClosed) {
+		complaint = fault.Printable(cause.Error())
+	}
+	s.sayGoodbyeLocked(complaint)
+	s.cause, s.rx.farewell = cause, nil
+	tx := &s.tx
+	tx.mu.Lock()
+	for len(s.lanes) > 0 {
+		s.closeLaneLocked(s.lanes[0], cause)
+	}
+	tx.refusal, tx.ordered, tx.stalled, tx.burst.holding = cause, nil, true, false
+	tx.sent, tx.unsent = fifo.Frames{}, fifo.Frames{}
+	for class := range tx.credit {
+		tx.credit[class].queue = fifo.Frames{}
+	}
+	tx.work.Store(false)
+	close(s.done)
+	tx.room.Fire()
+	tx.mu.Unlock()
+	s.plan.Store(&plan{})
+	s.returnCreditLocked()
+	for _, p := range s.protocols {
+		p.End(cause)
+	}
+}

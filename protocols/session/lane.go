@@ -1,0 +1,175 @@
+package session
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+
+	"github.com/wasmlane/wasmlane/hostfabric"
+	"github.com/wasmlane/wasmlane/internal/fault"
+	"github.com/wasmlane/wasmlane/protocols/wire"
+)
+
+// A Lane is one connection of a session, from Attach until it fails.
+type Lane struct {
+	session *Session
+	// id is the dialler's number for it, the same on both sides.
+	id       uint64
+	name     string
+	driver   hostfabric.Lane
+	retainer hostfabric.Retainer
+	info     hostfabric.Info
+
+	proven, done chan struct{}
+	cause        error
+	closed       bool // written under both locks
+	woken        atomic.Bool
+	sendFailure  atomic.Pointer[error]
+
+	// Guarded by Session.mu.
+	arrivals    [64]hostfabric.Arrival
+	next, count int
+	// lent is one more than the index of the arrival that a handler is using, or zero.
+	lent  int
+	chunk incomingChunk
+	// armed says that the driver will call Wake, so the lane need not be polled.
+	armed bool
+	// behind says that the last batch was full, and fresh that this one did not follow such a batch.
+	behind, fresh     bool
+	resting, patience int
+	received          uint64
+	liveness
+
+	// Guarded by sender.mu.
+	full             bool
+	pingDue, pongDue uint64
+	sent             uint64
+}
+
+// NewLane prepares a lane, so that its Wake can be given to a driver.
+func (s *Session) NewLane(id uint64, name string) *Lane {
+	return &Lane{session: s, id: id, name: name, proven: make(chan struct{}), done: make(chan struct{})}
+}
+
+// Wake is the driver's way to say that the lane needs attention.
+func (l *Lane) Wake() {
+	l.woken.Store(true)
+	l.session.task.Wake()
+}
+
+// Proven is closed once a round trip has succeeded on the lane.
+func (l *Lane) Proven() <-chan struct{} { return l.proven }
+
+// Done is closed once the lane has failed or the session has ended.
+func (l *Lane) Done() <-chan struct{} { return l.done }
+
+// Err says why, after Done.
+func (l *Lane) Err() error { return l.cause }
+
+// Fail closes the lane as if it had broken.
+func (l *Lane) Fail(cause error) {
+	l.session.Lock()
+	defer l.session.Unlock()
+	l.session.failLocked(l, cause)
+}
+
+// Attach gives the lane its driver, which the session then owns, and probes it.
+func (l *Lane) Attach(driver hostfabric.Lane) {
+	s := l.session
+	s.Lock()
+	defer s.Unlock()
+	l.driver, l.info = driver, driver.Info()
+	l.retainer, _ = driver.(hostfabric.Retainer)
+	s.tx.mu.Lock()
+	s.lanes = append(s.lanes, l)
+	if s.cause != nil {
+		s.closeLaneLocked(l, s.cause)
+	}
+	s.tx.mu.Unlock()
+	if s.cause == nil && l.info.Unusable == "" {
+		s.pingLocked(l)
+	}
+	l.Wake()
+}
+
+func (s *Session) usableLaneLocked(name string) *Lane {
+	for _, lane := range s.lanes {
+		if lane.name == name && lane.usable {
+			return lane
+		}
+	}
+	return nil
+}
+
+// failLocked removes a lane, and moves its traffic at once to the best that is
+// left. The policy has its say afterwards.
+func (s *Session) failLocked(lane *Lane, cause error) {
+	if lane.closed {
+		return
+	}
+	if errors.Is(cause, fault.ErrProtocol) {
+		s.endLocked(fmt.Errorf("on lane %s: %w", lane.name, cause), true)
+		return
+	}
+	if errors.Is(cause, hostfabric.ErrPeerExited) && s.rx.farewell == nil {
+		s.rx.farewell = fmt.Errorf("%w: %w", fault.ErrPeerLost, cause)
+	}
+	s.health.lastFailure = fmt.Errorf("%s: %w", lane.name, cause)
+	s.tx.mu.Lock()
+	if lane == s.tx.ordered {
+		s.switchLocked(s.bestLaneLocked(lane))
+	}
+	s.closeLaneLocked(lane, cause)
+	s.tx.mu.Unlock()
+	// The peer must stop using the lane before it hears which chunks are missing.
+	s.ControlLocked(wire.LaneDown, lane.id, nil, nil)
+	s.bulk.LaneLost()
+	s.task.Wake()
+}
+
+func (s *Session) bestLaneLocked(except *Lane) (best *Lane) {
+	for _, lane := range s.lanes {
+		if lane != except && lane.usable && (best == nil || lane.info.Latency < best.info.Latency) {
+			best = lane
+		}
+	}
+	return best
+}
+
+// closeLaneLocked needs both locks.
+func (s *Session) closeLaneLocked(lane *Lane, cause error) {
+	s.keepLentLocked(lane)
+	_ = lane.driver.Close() // Nothing more can be done for it.
+	lane.closed, lane.usable, lane.cause = true, false, cause
+	lane.next, lane.count = 0, 0
+	clear(lane.arrivals[:])
+	s.lanes = slices.DeleteFunc(s.lanes, func(other *Lane) bool { return other == lane })
+	if s.rx.current == lane {
+		s.rx.current = nil
+	}
+	close(lane.done)
+}
+
+var errDownAtPeer = errors.New("the peer reported the lane down")
+
+// control is a Session as the receiver of its own sequenced frames.
+type control Session
+
+func (c *control) Receive(kind wire.Kind, arg uint64, body []byte) error {
+	s := (*Session)(c)
+	switch kind {
+	case wire.LaneDown:
+		if i := slices.IndexFunc(s.lanes, func(lane *Lane) bool { return lane.id == arg }); i >= 0 {
+			s.failLocked(s.lanes[i], errDownAtPeer)
+		}
+	case wire.Flush:
+		s.ControlLocked(wire.Flushed, arg, nil, nil)
+		s.ReleaseLocked(kind, len(body))
+	default:
+		s.onFlushedLocked(arg)
+	}
+	return nil
+}
+
+func (c *control) End(error) { c.flushes.answer.Fire() }

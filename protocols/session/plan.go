@@ -1,0 +1,108 @@
+package session
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/wasmlane/wasmlane/sdk"
+)
+
+// A plan is an sdk.Plan compiled for the datapath. Only the shares' turns change, under sender.mu.
+type plan struct {
+	rules []rule
+	// eagerBelow answers the common question without a search.
+	eagerBelow [sdk.OpCall + 1]int
+}
+
+type rule struct {
+	op     sdk.Op
+	upTo   uint64
+	eager  bool
+	shares []share
+}
+
+type share struct {
+	lane   *Lane
+	weight float64
+	// turn is the bytes sent over the weight. The lowest goes next.
+	turn float64
+}
+
+// SetPlan puts a checked plan in force. Lanes that have failed since it was
+// made are passed over; their failure is cause for another plan.
+func (s *Session) SetPlan(from sdk.Plan) {
+	s.Lock()
+	defer s.Unlock()
+	compiled := &plan{}
+	for _, r := range from.Rules {
+		to := rule{op: r.Op, upTo: r.UpTo, eager: r.Protocol == sdk.Eager}
+		for _, part := range r.Bulk {
+			if lane := s.usableLaneLocked(part.Lane); lane != nil {
+				to.shares = append(to.shares, share{lane: lane, weight: float64(part.Weight)})
+			}
+		}
+		compiled.rules = append(compiled.rules, to)
+	}
+	for op := range compiled.eagerBelow {
+		below := &compiled.eagerBelow[op]
+		for r := compiled.match(sdk.Op(op), 0); r != nil && r.eager; r = compiled.match(sdk.Op(op), *below) {
+			*below = int(r.upTo) + 1
+		}
+	}
+	s.plan.Store(compiled)
+	if lane := s.usableLaneLocked(from.Ordered); lane != nil {
+		s.tx.mu.Lock()
+		s.switchLocked(lane)
+		s.tx.mu.Unlock()
+	}
+	if s.bulk.Pending() {
+		s.task.Wake()
+	}
+}
+
+// Eager reports whether the plan sends a payload of this size eagerly.
+func (s *Session) Eager(op sdk.Op, size int) bool {
+	p := s.plan.Load()
+	return size < p.eagerBelow[op] || p.eager(op, size)
+}
+
+// EagerBelow returns a size below which every payload goes eagerly.
+func (s *Session) EagerBelow(op sdk.Op) int { return s.plan.Load().eagerBelow[op] }
+
+func (p *plan) eager(op sdk.Op, size int) bool {
+	r := p.match(op, size)
+	return size <= sdk.MaxEager && (r == nil || r.eager)
+}
+
+func (p *plan) match(op sdk.Op, size int) *rule {
+	for i := range p.rules {
+		if r := &p.rules[i]; (r.op == op || r.op == sdk.OpAny) && uint64(size) <= r.upTo {
+			return r
+		}
+	}
+	return nil
+}
+
+func (r *rule) hasLiveLane() bool {
+	return slices.ContainsFunc(r.shares, func(part share) bool { return !part.lane.closed })
+}
+
+// stripe offers a chunk to the lanes in turn. A full lane loses its turn, so
+// that a slow one carries only what it can.
+func (r *rule) stripe(try func(*Lane) int) int {
+	slices.SortFunc(r.shares, func(a, b share) int { return cmp.Compare(a.turn, b.turn) })
+	for i := range r.shares {
+		part := &r.shares[i]
+		if part.lane.closed {
+			continue
+		}
+		if n := try(part.lane); n > 0 {
+			for passed := range r.shares[:i] {
+				r.shares[passed].turn = part.turn
+			}
+			part.turn += float64(n) / part.weight
+			return n
+		}
+	}
+	return 0
+}

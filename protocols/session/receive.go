@@ -1,0 +1,262 @@
+package session
+
+import (
+	"fmt"
+
+	"github.com/wasmlane/wasmlane/hostfabric"
+	"github.com/wasmlane/wasmlane/internal/fault"
+	"github.com/wasmlane/wasmlane/internal/progress"
+	"github.com/wasmlane/wasmlane/protocols/internal/fifo"
+	"github.com/wasmlane/wasmlane/protocols/wire"
+)
+
+const (
+	// After streamRun arrivals without an answer the peer is streaming. A reader
+	// who follows it closely takes away the cache line that it is writing, so one
+	// who has caught up looks away for streamRest polls.
+	streamRun  = 32
+	streamRest = 24
+	// A lane other than the peer's ordered one is polled this long after its last chunk.
+	sideLanePolls = 256
+)
+
+type receiver struct {
+	pass pass
+	// accepted is the next sequence number, and unacked the bytes taken since the last Status.
+	accepted uint64
+	unacked  int
+	credit   [wire.Classes]window
+	// withheld says that credit waits for the replay store to shrink.
+	withheld bool
+	// current is the peer's ordered lane, the only one that is always polled.
+	current *Lane
+	run     int
+	jobs    fifo.Queue[Job]
+	// unkeep releases the view that a slow handler holds.
+	unkeep func()
+	// farewell, once set, ends the session when the lanes have been read out.
+	farewell error
+}
+
+// A pass is the state of one Poll, which belongs to whoever holds the lock.
+type pass struct {
+	polling, library bool
+	// paused ends the pass early, and more says that a lane has more to give.
+	paused, more bool
+	activity     progress.Activity
+}
+
+// source is a Session as its task sees it.
+type source Session
+
+func (src *source) Poll(library bool) progress.Activity {
+	s := (*Session)(src)
+	if s.wanted.Load() != 0 || !s.mu.TryLock() {
+		return 0
+	}
+	rx := &s.rx
+	rx.pass = pass{polling: true, library: library}
+	// A handler runs unlocked, so the list may change under the loop.
+	for i := 0; i < len(s.lanes) && !rx.pass.paused; i++ {
+		if lane := s.lanes[i]; !lane.armed || lane == rx.current || lane.woken.Load() {
+			s.pollLaneLocked(lane)
+		}
+	}
+	if rx.farewell != nil {
+		s.readOutLocked()
+	}
+	if s.tx.work.Load() || s.bulk.Pending() {
+		s.sendWaitingLocked()
+	}
+	if rx.jobs.Len() > 0 {
+		s.runJobsLocked()
+	}
+	activity := rx.pass.activity
+	s.mu.Unlock()
+	return activity
+}
+
+func (s *Session) sendWaitingLocked() {
+	s.tx.mu.Lock()
+	moved := s.pumpLocked(s.rx.pass.more)
+	s.tx.mu.Unlock()
+	if s.bulk.Pending() && s.bulk.Push() || moved {
+		s.rx.pass.activity |= progress.Traffic
+	}
+}
+
+func (s *Session) pollLaneLocked(lane *Lane) {
+	rx := &s.rx
+	if lane.next == lane.count && !s.fetchLocked(lane) {
+		return
+	}
+	for lane.next < lane.count && !rx.pass.paused {
+		arrival := &lane.arrivals[lane.next]
+		lane.next++
+		if err := s.acceptLocked(lane, arrival); err != nil {
+			s.endLocked(fmt.Errorf("on lane %s: %w", lane.name, err), true)
+			return
+		}
+	}
+}
+
+// fetchLocked takes the next batch from a lane, and reports whether there is one.
+func (s *Session) fetchLocked(lane *Lane) bool {
+	rx := &s.rx
+	if lane.resting > 0 {
+		lane.resting--
+		return false
+	}
+	if lane.woken.Load() {
+		lane.woken.Store(false)
+		lane.armed = false
+	}
+	s.keepLentLocked(lane)
+	// In a conversation, looking past the first frame would cost a cache miss.
+	batch := lane.arrivals[:]
+	if rx.run == 0 && !lane.info.Coalesce {
+		batch = batch[:1]
+	}
+	var n int
+	var err error
+	if lane.chunk.left > 0 {
+		err = s.readChunkLocked(lane)
+	}
+	if lane.chunk.left == 0 && err == nil {
+		n, err = lane.driver.Poll(batch)
+	}
+	if n == 0 {
+		s.quietLocked(lane, err)
+		return false
+	}
+	lane.next, lane.count, lane.spoke = 0, n, true
+	lane.fresh = !lane.behind
+	lane.behind = n == len(lane.arrivals)
+	rx.pass.more = rx.pass.more || lane.behind
+	rx.pass.activity |= progress.Chores
+	if rx.run > streamRun && !lane.behind && !lane.info.Coalesce && len(batch[n-1].Data) < 256 {
+		lane.resting = streamRest
+	}
+	return true
+}
+
+// quietLocked deals with a lane that had nothing to give.
+func (s *Session) quietLocked(lane *Lane, err error) {
+	lane.behind = false
+	if failure := lane.sendFailure.Load(); err == nil && failure != nil {
+		err = *failure
+	}
+	switch {
+	case err != nil:
+		s.failLocked(lane, err)
+		s.rx.pass.activity |= progress.Chores
+	case lane == s.rx.current:
+	case lane.patience > 0:
+		lane.patience--
+	default:
+		lane.armed = lane.driver.WakeOnArrival()
+	}
+}
+
+func (s *Session) acceptLocked(lane *Lane, arrival *hostfabric.Arrival) error {
+	rx, frame := &s.rx, arrival.Data
+	if len(frame) < wire.HeaderSize {
+		return fault.Violation("a frame is shorter than its header")
+	}
+	h, body := wire.ParseHeader(frame), frame[wire.HeaderSize:]
+	switch {
+	case h.Kind == wire.Chunk:
+		return s.onChunkLocked(lane, h, body, arrival.Rest)
+	case arrival.Rest != 0 || h.Kind >= wire.Kinds || len(frame) > hostfabric.MaxFrame:
+		return fault.Violation(fmt.Sprintf("a frame of kind %d and %d bytes", h.Kind, len(frame)+arrival.Rest))
+	case h.Kind < wire.FirstSequenced:
+		return s.onUnsequencedLocked(lane, h, body)
+	case h.Position < rx.accepted:
+		return nil // It came by another lane before.
+	case h.Position > rx.accepted:
+		return fault.Violation(fmt.Sprintf("frame %d came before frame %d", h.Position, rx.accepted))
+	}
+	rx.accepted++
+	rx.pass.activity |= progress.Traffic
+	lane.received += uint64(len(frame))
+	if rx.current != lane {
+		rx.current = lane
+	}
+	if lane.retainer == nil {
+		if rx.unacked += len(frame); rx.unacked >= ackEvery {
+			s.reportLocked()
+		}
+	}
+	trait := wire.Traits[h.Kind]
+	if trait.Class != wire.Control {
+		if err := s.chargeLocked(trait.Class, h.Kind.Cost(len(body))); err != nil {
+			return err
+		}
+	}
+	if lane.fresh && (trait.Class != wire.Control || trait.Answer) {
+		lane.fresh = false
+		if rx.run++; !s.heard.Load() {
+			s.heard.Store(true)
+			rx.run = 0
+		}
+	}
+	return s.byKind[h.Kind].Receive(h.Kind, h.Arg, body)
+}
+
+func (s *Session) onUnsequencedLocked(lane *Lane, h wire.Header, body []byte) error {
+	switch h.Kind {
+	case wire.Ping:
+		s.onPingLocked(lane, h.Arg)
+	case wire.Pong:
+		s.onPongLocked(lane, h.Arg)
+	case wire.Status:
+		s.rx.current = lane
+		if err := s.onStatusLocked(h.Position, body); err != nil {
+			return err
+		}
+		if s.rx.withheld {
+			s.reportLocked()
+		}
+	case wire.Goodbye:
+		s.rx.farewell = goodbyeCause(string(body))
+		return s.onStatusLocked(h.Position, nil)
+	default:
+		return fault.Violation(fmt.Sprintf("a frame of kind %d", h.Kind))
+	}
+	return nil
+}
+
+// PauseLocked ends a caller's poll after this frame, which it was waiting for.
+// The next frames stay on the lane, where its next call can take them without a copy.
+func (s *Session) PauseLocked() { s.rx.pass.paused = !s.rx.pass.library }
+
+func (src *source) Arm() bool {
+	s := (*Session)(src)
+	s.Lock()
+	defer s.Unlock()
+	idle := s.rx.jobs.Len() == 0 && s.rx.farewell == nil
+	for _, lane := range s.lanes {
+		lane.resting, lane.patience = 0, 0
+		if lane.next < lane.count || lane.woken.Load() {
+			return false
+		}
+		s.keepLentLocked(lane)
+		lane.armed = lane.driver.WakeOnArrival()
+		idle = idle && lane.armed && lane.sendFailure.Load() == nil
+	}
+	if s.bulk.Pending() && !s.bulk.Stuck() {
+		return false
+	}
+	if !s.tx.work.Load() {
+		return idle
+	}
+	s.tx.mu.Lock()
+	defer s.tx.mu.Unlock()
+	if !s.tx.burst.tended {
+		s.releaseBurstLocked()
+	}
+	for _, lane := range s.lanes {
+		idle = idle && (!lane.full || lane.driver.WakeOnRoom())
+	}
+	return idle
+}

@@ -1,0 +1,200 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"github.com/wasmlane/wasmlane/hostfabric"
+	"github.com/wasmlane/wasmlane/internal/fault"
+	"github.com/wasmlane/wasmlane/internal/progress"
+	"github.com/wasmlane/wasmlane/protocols/internal/fifo"
+	"github.com/wasmlane/wasmlane/protocols/wire"
+)
+
+const unlimited = math.MaxUint64
+
+type sender struct {
+	// work says that pump has something to do. It is written under mu.
+	work atomic.Bool
+	// room fires when a waiting Send should look again.
+	room progress.Signal
+
+	mu      sync.Mutex
+	refusal error // set once the session is closing
+	ordered *Lane
+	// stalled says that a frame cannot go straight to the ordered lane.
+	stalled bool
+	// next is the next sequence number. The peer has all before acked, and all
+	// of the users' data comes before dataEnd.
+	next, acked, dataEnd uint64
+	// sent holds what a lane that retains nothing has taken, and unsent what no lane has.
+	sent, unsent fifo.Frames
+	credit       [wire.Classes]allowance
+	// status is the latest word to the peer, and statusDue says that no lane has it yet.
+	status    [wire.HeaderSize + 8*wire.Classes]byte
+	statusDue bool
+	burst     burst
+	sizes     histogram
+	// laneChanges counts moves of the ordered lane away from lastOrdered.
+	laneChanges uint64
+	lastOrdered string
+
+	frames  [32]hostfabric.Frame
+	scratch [wire.HeaderSize + wire.MaxHead]byte
+}
+
+// An allowance is the sender's view of one class's credit.
+type allowance struct {
+	spent, limit uint64
+	// queue holds frames from Enqueue that wait for credit. They go first.
+	queue            fifo.Frames
+	queued, dequeued uint64
+}
+
+func (a *allowance) covers(cost uint64) bool { return a.spent+cost <= a.limit && a.queue.Empty() }
+
+// ErrNoCredit is TrySend's refusal.
+var ErrNoCredit = errors.New("no credit")
+
+// Send commits a sequenced frame of head and then body, once there is credit
+// and room. Both are copied. After an error nothing was sent.
+func (s *Session) Send(ctx context.Context, kind wire.Kind, arg uint64, head, body []byte) error {
+	return s.send(ctx, kind, arg, head, body, true)
+}
+
+// TrySend is Send, but returns ErrNoCredit instead of waiting for credit.
+func (s *Session) TrySend(ctx context.Context, kind wire.Kind, arg uint64, head, body []byte) error {
+	return s.send(ctx, kind, arg, head, body, false)
+}
+
+func (s *Session) send(ctx context.Context, kind wire.Kind, arg uint64, head, body []byte, awaitCredit bool) error {
+	tx := &s.tx
+	credit, cost := &tx.credit[wire.Traits[kind].Class], kind.Cost(len(head)+len(body))
+	for err := ctx.Err(); ; {
+		if err != nil {
+			return fault.NotSent(err)
+		}
+		tx.mu.Lock()
+		if tx.refusal == nil && !tx.stalled && credit.covers(cost) && tx.sent.Size() < s.config.Replay {
+			credit.spent += cost
+			s.commitLocked(kind, arg, head, body, false)
+			tx.mu.Unlock()
+			return nil
+		}
+		ticket, covered := tx.room.Ticket(), credit.covers(cost)
+		err = tx.refusal
+		tx.mu.Unlock()
+		switch {
+		case err != nil:
+		case !covered && !awaitCredit:
+			return ErrNoCredit
+		case !covered:
+			err = s.Wait(ctx, "credit: the peer is not consuming what it was sent", ticket)
+		default:
+			err = s.Wait(ctx, "room on a lane", ticket)
+		}
+	}
+}
+
+// Enqueue is Send for those who must not wait. A frame without credit joins a
+// bounded queue. The session may be locked.
+func (s *Session) Enqueue(kind wire.Kind, arg uint64, head, body []byte) error {
+	tx := &s.tx
+	credit, cost := &tx.credit[wire.Traits[kind].Class], kind.Cost(len(head)+len(body))
+	var err error
+	tx.mu.Lock()
+	switch {
+	case tx.refusal != nil:
+		err = fault.NotSent(tx.refusal)
+	case credit.covers(cost):
+		credit.spent += cost
+		s.commitLocked(kind, arg, head, body, false)
+	case credit.queue.Size() >= s.config.Queue:
+		err = fault.NotSent(fmt.Errorf("%w: %d bytes of replies wait for the peer", fault.ErrBudget, credit.queue.Size()))
+	default:
+		credit.queue.Push(tx.compose(wire.Header{Kind: kind, Arg: arg}, head), body)
+		credit.queued++
+	}
+	tx.mu.Unlock()
+	return err
+}
+
+// ControlLocked commits a frame that needs no credit. It never waits, and does
+// nothing once the session has ended.
+func (s *Session) ControlLocked(kind wire.Kind, arg uint64, head, body []byte) {
+	if s.cause != nil {
+		return
+	}
+	s.tx.mu.Lock()
+	defer s.tx.mu.Unlock()
+	// A poll pumps before it ends, so its answers can share one system call.
+	s.commitLocked(kind, arg, head, body, s.rx.pass.polling)
+}
+
+func (tx *sender) compose(header wire.Header, head []byte) []byte {
+	frame := tx.scratch[:wire.HeaderSize+len(head)]
+	header.Put(frame)
+	if len(head) > 0 {
+		copy(frame[wire.HeaderSize:], head)
+	}
+	return frame
+}
+
+// commitLocked gives a frame its sequence number. From here on it arrives, or the session ends.
+func (s *Session) commitLocked(kind wire.Kind, arg uint64, head, body []byte, pumpFollows bool) {
+	tx, trait := &s.tx, wire.Traits[kind]
+	frame := tx.compose(wire.Header{Kind: kind, Position: tx.next, Arg: arg}, head)
+	tx.next++
+	isData := trait.Class != wire.Control && kind != wire.Flush || trait.Answer
+	lane := tx.ordered
+	switch {
+	case tx.stalled:
+		tx.unsent.Push(frame, body)
+	case !s.postLocked(lane, hostfabric.Frame{Head: frame, Body: body}, lane.info.Coalesce && s.holdLocked(isData, pumpFollows)):
+		tx.unsent.Push(frame, body)
+		tx.stalled = true
+	default:
+		lane.sent += uint64(len(frame) + len(body))
+		if lane.retainer == nil {
+			tx.sent.Push(frame, body)
+			tx.burst.posted()
+		}
+	}
+	if isData {
+		tx.dataEnd = tx.next
+		if s.heard.Load() {
+			s.heard.Store(false)
+		}
+		if trait.Eager {
+			tx.sizes[bucket(len(body))]++
+		}
+	}
+}
+
+// postLocked offers one frame to a lane, and reports whether it was taken.
+func (s *Session) postLocked(lane *Lane, frame hostfabric.Frame, more bool) bool {
+	one := s.tx.frames[:1]
+	one[0] = frame
+	n, err := lane.driver.Post(one, more)
+	one[0].Body = nil
+	if err != nil {
+		s.postFailedLocked(lane, err)
+	}
+	return n == 1
+}
+
+func (s *Session) postFailedLocked(lane *Lane, err error) {
+	if errors.Is(err, hostfabric.ErrFull) {
+		lane.full = true
+		s.tx.work.Store(true)
+		s.task.Wake()
+		return
+	}
+	// Removing a lane takes both locks, and what it has received may still be read.
+	lane.sendFailure.CompareAndSwap(nil, new(err))
+	lane.Wake()
+}

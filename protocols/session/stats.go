@@ -1,0 +1,71 @@
+package session
+
+import (
+	"math/bits"
+	"time"
+
+	"github.com/wasmlane/wasmlane/hostfabric"
+)
+
+// A histogram counts payloads by the number of bits in their length.
+type histogram = [32]uint64
+
+func bucket(size int) int { return min(bits.Len(uint(size)), len(histogram{})-1) }
+
+// CountPayloads records n payloads that did not each go as one eager frame.
+func (s *Session) CountPayloads(size, n int) { s.otherSizes[bucket(size)].Add(uint64(n)) }
+
+// Stats are a session's counters, which only grow.
+type Stats struct {
+	// Ordered names the ordered lane, if there is one.
+	Ordered     string
+	LaneChanges uint64
+	Sizes       histogram
+	// Replay is the bytes now kept for replay, and Held those received that wait for the user.
+	Replay, Held int
+}
+
+// Stats returns the session's counters.
+func (s *Session) Stats() Stats {
+	s.Lock()
+	defer s.Unlock()
+	tx := &s.tx
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	stats := Stats{LaneChanges: tx.laneChanges, Sizes: tx.sizes, Replay: tx.sent.Size() + tx.unsent.Size()}
+	if tx.ordered != nil {
+		stats.Ordered = tx.ordered.name
+	}
+	for i := range stats.Sizes {
+		stats.Sizes[i] += s.otherSizes[i].Load()
+	}
+	for _, w := range s.rx.credit {
+		stats.Held += int(w.received - w.released)
+	}
+	return stats
+}
+
+// OrderedName names the lane that carries, or last carried, the ordered frames.
+func (s *Session) OrderedName() string {
+	s.tx.mu.Lock()
+	defer s.tx.mu.Unlock()
+	return s.tx.lastOrdered
+}
+
+// LaneStats describe one lane.
+type LaneStats struct {
+	hostfabric.Info
+	Usable         bool
+	RoundTrip      time.Duration
+	Sent, Received uint64
+}
+
+// Stats returns the lane's counters, which stay readable after it has failed.
+func (l *Lane) Stats() LaneStats {
+	s := l.session
+	s.Lock()
+	defer s.Unlock()
+	s.tx.mu.Lock()
+	defer s.tx.mu.Unlock()
+	return LaneStats{Info: l.info, Usable: l.usable, RoundTrip: l.roundTrip, Sent: l.sent, Received: l.received}
+}
