@@ -81,7 +81,7 @@ type LaneSnapshot struct {
 	Encrypted bool          `json:"encrypted"`
 	RoundTrip time.Duration `json:"round_trip_ns"`
 	Failures  uint64        `json:"failures"`
-	// BytesSent and BytesReceived count the frames that carry users' data, with their headers.
+	// BytesSent and BytesReceived count frames with their headers, but not probes or acknowledgements.
 	BytesSent     uint64 `json:"bytes_sent"`
 	BytesReceived uint64 `json:"bytes_received"`
 }

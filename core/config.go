@@ -1,0 +1,185 @@
+package core
+
+import (
+	"cmp"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/wasmlane/wasmlane/hostfabric"
+	"github.com/wasmlane/wasmlane/sdk"
+)
+
+// Config is a node's settings. The zero Config works and is safe. Open copies it.
+type Config struct {
+	// Name is how peers' errors and pages name this node. The default is program[pid]@host.
+	Name string
+	// Labels are shown to this node's policy and to its peers'.
+	Labels map[string]string
+
+	// Key is the 32-byte cluster key that peers must share. The default is the 64
+	// hex digits in WASMLANE_KEY, or else a per-user file that is made on first use.
+	Key []byte
+	// TLS replaces the cluster key with mutual TLS. It serves both as client and as
+	// server: set Certificates and RootCAs. ClientCAs defaults to RootCAs.
+	TLS *tls.Config
+	// Encryption says which TCP lanes are encrypted. Of two nodes, the stricter decides.
+	Encryption Encryption
+
+	// Lanes lists the kinds of lane that may carry data: "shm" and "tcp" by default.
+	// An endpoint uses those that both of its nodes allow.
+	Lanes []string
+	// SocketDir is where the socket for shared memory goes. The default is the
+	// abstract namespace; containers that share only a volume each name that here.
+	SocketDir string
+	// Spinners bounds the cores that spin while they wait for a peer. The default
+	// is GOMAXPROCS-1, and a negative number means none.
+	Spinners int
+
+	// LaneTimeout is how long a TCP lane may ignore a probe before traffic leaves it. The default is 5 s.
+	LaneTimeout time.Duration
+	// SessionTimeout is how long an endpoint lasts without a lane. Of two nodes, the shorter holds. The default is 30 s.
+	SessionTimeout time.Duration
+	// CloseTimeout bounds Close. The default is 5 s.
+	CloseTimeout time.Duration
+	// PolicyInterval is the time between calls of the reconfigure hook. The default is 1 s.
+	PolicyInterval time.Duration
+
+	Limits Limits
+	// Logger gets failures and recoveries. The default is slog.Default().
+	Logger *slog.Logger
+
+	// network replaces the real drivers in this package's tests.
+	network hostfabric.Driver
+}
+
+// Encryption says which TCP lanes are encrypted. Peers are authenticated in any case.
+type Encryption string
+
+const (
+	// EncryptRemote, the default, encrypts all but direct loopback connections.
+	EncryptRemote Encryption = "remote"
+	// EncryptAlways encrypts loopback too.
+	EncryptAlways Encryption = "always"
+	// EncryptNever is for a network that is trusted not to read or alter traffic.
+	EncryptNever Encryption = "never"
+)
+
+// Limits bound what peers can make a node hold. Zero means the default. Sizes are in bytes.
+type Limits struct {
+	// Endpoints bounds the endpoints that peers open. The default is 16384.
+	Endpoints int
+	// Handshakes bounds the connections that have yet to prove the key. The default is 256.
+	Handshakes int
+	// MaxMessage is the largest payload for which the node allocates a buffer. The default is 1 GiB.
+	MaxMessage int
+	// Buffers bounds those buffers, all together. The default is four times MaxMessage.
+	Buffers int
+	// Backlog bounds what all endpoints together hold of small payloads that wait
+	// for the user, beyond 256 KiB for each class of each endpoint. The default is 1 GiB.
+	Backlog int
+	// Replay bounds what one endpoint keeps until its peer acknowledges it. The default is 8 MiB.
+	Replay int
+	// Replies bounds what Message.Reply queues on one endpoint. The default is 64 MiB.
+	Replies int
+	// SharedMemory bounds the rings of all endpoints, at their full size. Past it
+	// endpoints stay on TCP. The default is 4 GiB.
+	SharedMemory int
+}
+
+const (
+	maxNameBytes   = 256
+	maxLabelsBytes = 4 << 10
+	// minReplay leaves room for several acknowledgements in flight.
+	minReplay   = 1 << 20
+	minInterval = 10 * time.Millisecond
+)
+
+var laneKinds = []string{sdk.KindSHM, sdk.KindTCP}
+
+// settle returns a checked copy of c with the defaults filled in.
+func (c Config) settle() (Config, error) {
+	host, _ := os.Hostname() // The name is only a label.
+	c.Name = cmp.Or(strings.TrimSpace(c.Name), fmt.Sprintf("%s[%d]@%s", filepath.Base(os.Args[0]), os.Getpid(), host))
+	c.Labels = maps.Clone(c.Labels)
+	c.Encryption = cmp.Or(Encryption(normalise(string(c.Encryption))), EncryptRemote)
+	c.Lanes = slices.Clone(c.Lanes)
+	for i, kind := range c.Lanes {
+		c.Lanes[i] = normalise(kind)
+	}
+	c.Spinners = max(min(cmp.Or(c.Spinners, runtime.NumCPU()), runtime.GOMAXPROCS(0)-1, runtime.NumCPU()-1), 0)
+	c.LaneTimeout = cmp.Or(c.LaneTimeout, 5*time.Second)
+	c.SessionTimeout = cmp.Or(c.SessionTimeout, 30*time.Second)
+	c.CloseTimeout = cmp.Or(c.CloseTimeout, 5*time.Second)
+	c.PolicyInterval = cmp.Or(c.PolicyInterval, time.Second)
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+
+	l := &c.Limits
+	l.Endpoints = cmp.Or(l.Endpoints, 16384)
+	l.Handshakes = cmp.Or(l.Handshakes, 256)
+	l.MaxMessage = cmp.Or(l.MaxMessage, 1<<30)
+	l.Buffers = cmp.Or(l.Buffers, 4*l.MaxMessage)
+	l.Backlog = cmp.Or(l.Backlog, 1<<30)
+	l.Replay = cmp.Or(l.Replay, 8<<20)
+	l.Replies = cmp.Or(l.Replies, 64<<20)
+	l.SharedMemory = cmp.Or(l.SharedMemory, 4<<30)
+	return c, c.check()
+}
+
+func normalise(setting string) string { return strings.ToLower(strings.TrimSpace(setting)) }
+
+func (c Config) check() error {
+	labelBytes := 0
+	for name, value := range c.Labels {
+		labelBytes += len(name) + len(value)
+	}
+	l := c.Limits
+	problems := []error{
+		oneOf("Encryption", string(c.Encryption), []string{string(EncryptRemote), string(EncryptAlways), string(EncryptNever)}),
+		atLeast("LaneTimeout", c.LaneTimeout, minInterval),
+		atLeast("SessionTimeout", c.SessionTimeout, minInterval),
+		atLeast("CloseTimeout", c.CloseTimeout, minInterval),
+		atLeast("PolicyInterval", c.PolicyInterval, minInterval),
+		atLeast("Limits.Endpoints", l.Endpoints, 1),
+		atLeast("Limits.Handshakes", l.Handshakes, 1),
+		atLeast("Limits.MaxMessage", l.MaxMessage, 1),
+		atLeast("Limits.Buffers", l.Buffers, l.MaxMessage),
+		atLeast("Limits.Backlog", l.Backlog, 1),
+		atLeast("Limits.Replay", l.Replay, minReplay),
+		atLeast("Limits.Replies", l.Replies, 1),
+		atLeast("Limits.SharedMemory", l.SharedMemory, 1),
+	}
+	for _, kind := range c.Lanes {
+		problems = append(problems, oneOf("Lanes", kind, laneKinds))
+	}
+	if len(c.Name) > maxNameBytes || labelBytes > maxLabelsBytes {
+		problems = append(problems, fmt.Errorf("%w: Name may have %d bytes and Labels %d, not %d and %d",
+			ErrTooLarge, maxNameBytes, maxLabelsBytes, len(c.Name), labelBytes))
+	}
+	if c.TLS != nil && c.Key != nil {
+		problems = append(problems, errors.New("both Key and TLS are set: choose one"))
+	}
+	return errors.Join(problems...)
+}
+
+func oneOf(setting, value string, valid []string) error {
+	if slices.Contains(valid, value) {
+		return nil
+	}
+	return fmt.Errorf("%s: %q is not one of %s", setting, value, strings.Join(valid, ", "))
+}
+
+func atLeast[T int | time.Duration](setting string, value, least T) error {
+	if value >= least {
+		return nil
+	}
+	return fmt.Errorf("%s is %v, and must be at least %v", setting, value, least)
+}

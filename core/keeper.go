@@ -1,0 +1,168 @@
+package core
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/wasmlane/wasmlane/hostfabric"
+	"github.com/wasmlane/wasmlane/hostfabric/shm"
+	"github.com/wasmlane/wasmlane/internal/errlog"
+	"github.com/wasmlane/wasmlane/internal/fault"
+	"github.com/wasmlane/wasmlane/protocols/handshake"
+	"github.com/wasmlane/wasmlane/sdk"
+)
+
+const (
+	maxOffers = 16
+	// A lane that lasts settledAfter has ended its run of failures.
+	settledAfter = time.Second
+	// An address that has never led to the peer is probably on another network, and is tried seldom.
+	unreachedPause = 30 * time.Second
+	sparePause     = 20 * time.Millisecond
+)
+
+// A keeper is the dialler's goroutine for one path: it connects, and connects again after a failure.
+type keeper struct {
+	endpoint  *Endpoint
+	path      *path
+	driver    hostfabric.Driver
+	addresses []string
+	// reached says that the path has led to the peer.
+	reached bool
+}
+
+// keepAll keeps the first lane and each offered one, until the endpoint ends.
+func (e *Endpoint) keepAll(link *hostfabric.Link, welcome *handshake.Welcome) {
+	n := e.node
+	first := &keeper{endpoint: e, path: e.path("", n.network.Kind()), driver: n.network, addresses: []string{e.address}, reached: true}
+	others := e.keepersFor(welcome.Offers[:min(len(welcome.Offers), maxOffers)])
+	c, err := e.connect(first.path, e.lastLane.Load(), n.network, link, welcome.Encrypt)
+	e.endIfHopeless()
+	var keepers sync.WaitGroup
+	for _, k := range others {
+		keepers.Go(func() { k.keep(k.connect()) })
+	}
+	first.keep(c, err)
+	keepers.Wait()
+}
+
+func (e *Endpoint) keepersFor(offers []hostfabric.Offer) []*keeper {
+	var keepers []*keeper
+	for _, offer := range offers {
+		k := &keeper{endpoint: e, path: e.path(fault.Printable(offer.Path), fault.Printable(offer.Kind)), addresses: offer.Addresses}
+		if reason := k.choose(offer); reason != "" {
+			e.reject(k.path, reason)
+		} else {
+			keepers = append(keepers, k)
+		}
+	}
+	return keepers
+}
+
+// choose picks the driver for an offer, or returns why it is not worth trying.
+func (k *keeper) choose(offer hostfabric.Offer) (reason string) {
+	e, n := k.endpoint, k.endpoint.node
+	switch {
+	case len(offer.Addresses) == 0:
+		return "at the peer: " + fault.Printable(offer.Reason)
+	case offer.Kind == n.network.Kind() && !e.direct:
+		k.driver = n.network
+		return e.forbids(offer.Kind)
+	case offer.Kind != shm.Kind || n.local == nil:
+		return "this node has no use for such a lane"
+	case !e.local:
+		return "the peer is on another host"
+	}
+	address, ok := shm.Resolve(offer.Addresses[0], n.config.SocketDir)
+	if !ok {
+		return "the peer's socket is in a directory, and this node has no SocketDir"
+	}
+	k.driver, k.addresses = n.local, []string{address}
+	return ""
+}
+
+func (k *keeper) connect() (c *connection, err error) {
+	e := k.endpoint
+	hello := handshake.Hello{Terms: e.node.terms, Session: e.secret, To: e.peer.Incarnation, Path: k.path.key}
+	for _, address := range k.addresses {
+		hello.Lane = e.lastLane.Add(1)
+		link, welcome, failure := e.node.call(e.ctx, k.driver, address, e.node.clientTLS(e.address), hello)
+		if err = failure; err == nil {
+			k.reached = true
+			return e.connect(k.path, hello.Lane, k.driver, link, welcome.Encrypt)
+		}
+	}
+	return nil, err
+}
+
+func (k *keeper) keep(c *connection, err error) {
+	e := k.endpoint
+	attempts := retries{node: e.node, input: sdk.RetryInput{Target: sdk.TargetLane, Address: k.addresses[0]}}
+	for ; ; c, err = k.connect() {
+		if err == nil {
+			e.endIfHopeless()
+			since := time.Now()
+			if err = c.follow(); time.Since(since) > settledAfter {
+				attempts.reset()
+			}
+		} else if e.ctx.Err() == nil && !k.failedToConnect(err) {
+			return
+		}
+		if e.ctx.Err() != nil || !k.pause(&attempts, err) {
+			return
+		}
+	}
+}
+
+// failedToConnect draws conclusions from a failed attempt, and reports whether another makes sense.
+func (k *keeper) failedToConnect(err error) bool {
+	e := k.endpoint
+	stranded := e.usableLanes() == 0
+	switch {
+	case errors.Is(err, errForgotten),
+		k.reached && stranded && (errors.Is(err, errStranger) || errors.Is(err, ErrKeyMismatch)),
+		// A node listens for as long as it lives, and nothing stands between it and loopback.
+		k.reached && stranded && e.direct && errors.Is(err, syscall.ECONNREFUSED):
+		// Its goodbye may be on its way, and says more.
+		if stranded || sleep(e.ctx, settledAfter) {
+			e.session.End(fmt.Errorf("%w: %w", ErrPeerLost, err))
+		}
+		return false
+	case k.reached:
+		e.markDown(k.path, err)
+		return true
+	case k.driver == e.node.local && (errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ENOENT)):
+		e.reject(k.path, "the peer's socket is out of reach, as from another network namespace; give both nodes a shared SocketDir")
+		return false
+	case errors.Is(err, errStranger) || classify(err) == sdk.Permanent:
+		e.reject(k.path, fmt.Sprintf("at %s: %v", k.addresses[len(k.addresses)-1], err))
+		return false
+	case k.driver == e.node.local:
+		e.markDown(k.path, err)
+		return true
+	default:
+		e.reject(k.path, err.Error())
+		return sleep(e.ctx, unreachedPause)
+	}
+}
+
+// pause waits as the policy says, and reports whether to connect again.
+func (k *keeper) pause(attempts *retries, err error) bool {
+	e := k.endpoint
+	attempts.input.Lane = e.pathName(k.path)
+	switch attempts.wait(e.ctx, err, e.usableLanes()) {
+	case sdk.GiveUp:
+		if e.ctx.Err() == nil {
+			e.node.report(e, errlog.Subject{Op: "retry", Peer: e.label, Lane: attempts.input.Lane}, attempts.explain(err))
+			e.reject(k.path, "given up after: "+err.Error())
+		}
+		return false
+	case sdk.OtherLane:
+		for e.usableLanes() > 0 && sleep(e.ctx, sparePause) {
+		}
+	}
+	return e.ctx.Err() == nil
+}

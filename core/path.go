@@ -1,0 +1,216 @@
+package core
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/wasmlane/wasmlane/hostfabric"
+	"github.com/wasmlane/wasmlane/internal/errlog"
+	"github.com/wasmlane/wasmlane/internal/fault"
+	"github.com/wasmlane/wasmlane/protocols/session"
+)
+
+// A path is what users call a lane: one way to the peer, across all the
+// connections that it has had. Endpoint.mu guards all but key and kind.
+type path struct {
+	// key is the listener's name for it, or empty for the dialled address.
+	key, kind string
+	name      string
+	named     bool
+
+	lane     *session.Lane // nil while down
+	laneID   uint64
+	state    LaneState
+	reason   string
+	failures uint64
+	// sent and received sum the earlier connections.
+	sent, received uint64
+	// sentAtTick and throughput are for the policy.
+	sentAtTick, throughput uint64
+}
+
+// path returns the path with the given key, which it adds if need be. It returns nil past the limit.
+func (e *Endpoint) path(key, kind string) *path {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if i := slices.IndexFunc(e.paths, func(p *path) bool { return p.key == key }); i >= 0 {
+		return e.paths[i]
+	}
+	if len(e.paths) > maxOffers {
+		return nil
+	}
+	p := &path{key: key, kind: kind, state: LaneProbing}
+	e.nameLocked(p, cmp.Or(key, kind))
+	e.paths = append(e.paths, p)
+	return p
+}
+
+// nameLocked names p, with a suffix if two paths leave by one interface.
+func (e *Endpoint) nameLocked(p *path, name string) {
+	p.name = fault.Printable(name)
+	for i := 2; slices.ContainsFunc(e.paths, func(other *path) bool { return other != p && other.name == p.name }); i++ {
+		p.name = fmt.Sprintf("%s#%d", fault.Printable(name), i)
+	}
+}
+
+func (e *Endpoint) pathName(p *path) string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return p.name
+}
+
+// forbids returns why a kind of lane may not carry data, if so.
+func (e *Endpoint) forbids(kind string) string {
+	for who, allowed := range map[string][]string{"this node's": e.node.config.Lanes, "the peer's": e.peerLanes} {
+		if len(allowed) > 0 && !slices.Contains(allowed, kind) {
+			return who + " settings do not allow " + kind
+		}
+	}
+	return ""
+}
+
+// A connection is one life of a path.
+type connection struct {
+	endpoint *Endpoint
+	path     *path
+	lane     *session.Lane
+}
+
+var errReplaced = errors.New("the peer connected again")
+
+// connect turns an authenticated link into the path's lane. It closes the link if that fails.
+func (e *Endpoint) connect(p *path, id uint64, driver hostfabric.Driver, link *hostfabric.Link, encrypt bool) (*connection, error) {
+	if p == nil {
+		link.Conn.Close()
+		return nil, fault.Violation("too many lanes")
+	}
+	name := driver.Name(link.Conn)
+	e.mu.Lock()
+	if !p.named {
+		p.named = true
+		e.nameLocked(p, name)
+	}
+	lane := e.session.NewLane(id, p.name)
+	e.mu.Unlock()
+
+	unwatch := context.AfterFunc(e.ctx, func() { link.Conn.Close() })
+	opened, err := driver.Open(link, hostfabric.Options{Encrypt: encrypt, Unusable: e.forbids(p.kind), Wake: lane.Wake})
+	unwatch()
+	if err != nil {
+		link.Conn.Close()
+		return nil, err
+	}
+
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if id <= p.laneID {
+		opened.Close()
+		return nil, errReplaced
+	}
+	if p.lane != nil {
+		p.lane.Fail(errReplaced)
+		p.retireLocked(errReplaced)
+	}
+	lane.Attach(opened)
+	p.lane, p.laneID, p.state = lane, id, LaneProbing
+	if reason := opened.Info().Unusable; reason != "" {
+		p.state, p.reason = LaneRejected, reason
+		if e.forbids(p.kind) == "" {
+			e.node.report(e, e.laneSubject(p.name), errors.New(reason))
+		}
+	}
+	return &connection{e, p, lane}, nil
+}
+
+func (p *path) retireLocked(cause error) {
+	stats := p.lane.Stats()
+	p.sent, p.received = p.sent+stats.Sent, p.received+stats.Received
+	p.lane, p.state, p.reason = nil, LaneDown, fault.Printable(cause.Error())
+	p.failures++
+}
+
+func (e *Endpoint) laneSubject(name string) errlog.Subject {
+	return errlog.Subject{Op: "lane", Peer: e.label, Lane: name}
+}
+
+// follow tells the policy and the user when the lane is proved and when it fails, and returns why it did.
+func (c *connection) follow() error {
+	e, p := c.endpoint, c.path
+	name := e.pathName(p)
+	select {
+	case <-c.lane.Proven():
+		c.ifCurrent(func() { p.state, p.reason = LaneUp, "" })
+		e.node.errors.Recover(e.laneSubject(name))
+		e.node.events.publish(Event{Kind: EventLaneUp, Endpoint: e, Lane: name})
+		e.replan()
+		<-c.lane.Done()
+	case <-c.lane.Done():
+	}
+	err := c.lane.Err()
+	c.ifCurrent(func() { p.retireLocked(err) })
+	// When a peer dies its lanes fail one by one. The endpoint's end says it once.
+	if e.usableLanes() > 0 {
+		e.replan()
+	}
+	if !errors.Is(err, hostfabric.ErrPeerExited) && e.session.Err() == nil {
+		e.node.events.publish(Event{Kind: EventLaneDown, Endpoint: e, Lane: name, Err: describe(e.laneSubject(name), err)})
+		e.node.report(e, e.laneSubject(name), err)
+	}
+	return err
+}
+
+func (c *connection) ifCurrent(change func()) {
+	c.endpoint.mu.Lock()
+	defer c.endpoint.mu.Unlock()
+	if c.path.lane == c.lane {
+		change()
+	}
+}
+
+func (e *Endpoint) markDown(p *path, cause error) {
+	e.mu.Lock()
+	p.state, p.reason = LaneDown, fault.Printable(cause.Error())
+	name := p.name
+	e.mu.Unlock()
+	e.node.report(e, e.laneSubject(name), cause)
+}
+
+func (e *Endpoint) reject(p *path, reason string) {
+	e.mu.Lock()
+	p.state, p.reason = LaneRejected, fault.Printable(reason)
+	e.mu.Unlock()
+	e.endIfHopeless()
+}
+
+// endIfHopeless ends an endpoint all of whose paths are rejected.
+func (e *Endpoint) endIfHopeless() {
+	e.mu.Lock()
+	hope := slices.ContainsFunc(e.paths, func(p *path) bool { return p.state != LaneRejected })
+	e.mu.Unlock()
+	if hope {
+		return
+	}
+	cause := ErrNoLane
+	if e.hasPlan() {
+		cause = ErrPeerLost
+	}
+	e.session.End(fmt.Errorf("%w%s", cause, e.laneReasons()))
+}
+
+func (e *Endpoint) laneReasons() string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	var reasons strings.Builder
+	for _, p := range e.paths {
+		if p.reason != "" {
+			fmt.Fprintf(&reasons, "; %s: %s", p.name, p.reason)
+		}
+	}
+	return reasons.String()
+}
+
+func (e *Endpoint) usableLanes() int { return len(e.selectInput().Lanes) }

@@ -1,0 +1,203 @@
+package core
+
+import (
+	"context"
+	"net"
+	"reflect"
+	"slices"
+	"time"
+
+	"github.com/wasmlane/wasmlane/internal/errlog"
+	"github.com/wasmlane/wasmlane/plugins"
+	"github.com/wasmlane/wasmlane/protocols/session"
+	"github.com/wasmlane/wasmlane/sdk"
+)
+
+// minPlanAge keeps the reconfigure hook from making an endpoint flap.
+const minPlanAge = 100 * time.Millisecond
+
+var policySubject = errlog.Subject{Op: "policy"}
+
+// LoadPolicy checks a WebAssembly policy and puts it in force. It returns once
+// every endpoint has its new plan; traffic flows meanwhile. A module that fails
+// its checks is refused with the reason, and the old policy stays.
+func (n *Node) LoadPolicy(ctx context.Context, wasm []byte) error {
+	if err := n.loadPolicy(ctx, wasm, "LoadPolicy"); err != nil {
+		n.reportPolicy(err)
+		return &Error{Op: "load policy", Err: err}
+	}
+	return nil
+}
+
+func (n *Node) loadPolicy(ctx context.Context, wasm []byte, source string) error {
+	if n.ctx.Err() != nil {
+		return net.ErrClosed
+	}
+	if err := n.policy.Load(ctx, wasm, source); err != nil {
+		return err
+	}
+	n.errors.Recover(policySubject)
+	n.events.publish(Event{Kind: EventPolicy, Text: n.policy.Info().Name})
+	for _, e := range n.unsortedEndpoints() {
+		e.replan()
+	}
+	return nil
+}
+
+// WatchPolicy loads the policy in a file, and again whenever the file changes,
+// until the node closes or watches another. A later version that is refused is
+// logged, and the policy in force stays.
+func (n *Node) WatchPolicy(path string) error {
+	watcher, err := plugins.Watch(path, func(wasm []byte) error { return n.loadPolicy(n.ctx, wasm, path) }, n.reportPolicy)
+	if err != nil {
+		return &Error{Op: "watch policy", Err: err}
+	}
+	n.mu.Lock()
+	if n.closing {
+		err = &Error{Op: "watch policy", Err: net.ErrClosed}
+	} else {
+		watcher, n.watcher = n.watcher, watcher
+	}
+	n.mu.Unlock()
+	if watcher != nil {
+		watcher.Close()
+	}
+	return err
+}
+
+func (n *Node) reportPolicy(err error) { n.report(nil, policySubject, err) }
+
+func (n *Node) tickPolicy() {
+	n.every(n.config.PolicyInterval, func() {
+		for _, e := range n.unsortedEndpoints() {
+			if e.session.Moved(&e.movedAtTick) {
+				e.reconfigure()
+			}
+		}
+	})
+}
+
+// planState is the plan in force, and what the reconfigure hook was last shown.
+type planState struct {
+	// asked is the plan as the policy gave it, and complete has the default rules added.
+	asked, complete sdk.Plan
+	by              string
+	since           time.Time
+	sizes           [32]uint64
+}
+
+func (e *Endpoint) hasPlan() bool {
+	select {
+	case <-e.planned:
+		return true
+	default:
+		return false
+	}
+}
+
+func (e *Endpoint) selectInput() sdk.SelectInput {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	in := sdk.SelectInput{
+		Endpoint: e.id,
+		Labels:   e.node.config.Labels,
+		Peer:     sdk.Peer{Name: e.peer.Name, Address: e.address, Local: e.local, Labels: e.peer.Labels},
+	}
+	for _, p := range e.paths {
+		if stats := p.statsLocked(); stats.Usable {
+			in.Lanes = append(in.Lanes, sdk.Lane{
+				Name: p.name, Kind: p.kind, Encrypted: stats.Encrypted, EagerHint: uint64(stats.EagerHint),
+				Latency: stats.Latency, RoundTrip: stats.RoundTrip,
+				Bandwidth: stats.Bandwidth, Throughput: p.throughput, Failures: p.failures,
+			})
+		}
+	}
+	return in
+}
+
+// statsLocked returns the current connection's figures, with the counters of the earlier ones added.
+func (p *path) statsLocked() (stats session.LaneStats) {
+	if p.lane != nil {
+		stats = p.lane.Stats()
+	}
+	stats.Sent, stats.Received = stats.Sent+p.sent, stats.Received+p.received
+	return stats
+}
+
+// replan asks the select hook.
+func (e *Endpoint) replan() {
+	e.planning.Lock()
+	defer e.planning.Unlock()
+	if in := e.selectInput(); len(in.Lanes) > 0 {
+		plan, by := e.node.policy.Select(in)
+		e.applyLocked(plan, by, in.Lanes)
+	}
+}
+
+// reconfigure asks the reconfigure hook.
+func (e *Endpoint) reconfigure() {
+	e.planning.Lock()
+	defer e.planning.Unlock()
+	in := e.measure()
+	in.SelectInput = e.selectInput()
+	if !e.hasPlan() || len(in.Lanes) == 0 || in.PlanAge < minPlanAge {
+		return
+	}
+	if plan, by, changed := e.node.policy.Reconfigure(in); changed {
+		e.applyLocked(plan, by, in.Lanes)
+	}
+}
+
+// measure closes one interval of the endpoint's traffic.
+func (e *Endpoint) measure() sdk.ReconfigureInput {
+	now, sizes := time.Now(), e.session.Stats().Sizes
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	in := sdk.ReconfigureInput{Plan: e.plan.asked, PlanAge: now.Sub(e.plan.since), Interval: e.node.config.PolicyInterval}
+	for i := range sizes {
+		in.Sizes[i] = sizes[i] - e.plan.sizes[i]
+	}
+	e.plan.sizes = sizes
+	for _, p := range e.paths {
+		sent := p.statsLocked().Sent
+		p.throughput, p.sentAtTick = uint64(float64(sent-p.sentAtTick)/in.Interval.Seconds()), sent
+	}
+	return in
+}
+
+// applyLocked puts a checked plan in force. The caller holds e.planning.
+func (e *Endpoint) applyLocked(plan sdk.Plan, by string, lanes []sdk.Lane) {
+	ordered := lanes[slices.IndexFunc(lanes, func(lane sdk.Lane) bool { return lane.Name == plan.Ordered })]
+	complete := plan
+	complete.Rules = clonePlan(plan).Rules
+	if !slices.ContainsFunc(plan.Rules, func(r sdk.Rule) bool { return r.Op == sdk.OpAny && r.UpTo == sdk.AnySize }) {
+		if !slices.ContainsFunc(plan.Rules, func(r sdk.Rule) bool { return r.Op == sdk.OpAny && r.UpTo >= ordered.EagerHint }) {
+			complete.Rules = append(complete.Rules, sdk.Rule{UpTo: ordered.EagerHint, Protocol: sdk.Eager})
+		}
+		complete.Rules = append(complete.Rules, sdk.Rule{UpTo: sdk.AnySize, Protocol: sdk.Rendezvous})
+	}
+	// Even an equal plan must be set: its lanes may have new connections.
+	e.session.SetPlan(complete)
+
+	e.mu.Lock()
+	changed := by != e.plan.by || !reflect.DeepEqual(complete, e.plan.complete)
+	if changed {
+		e.plan.asked, e.plan.complete, e.plan.by, e.plan.since = plan, complete, by, time.Now()
+	}
+	e.mu.Unlock()
+	if !e.hasPlan() {
+		close(e.planned)
+		e.node.events.publish(Event{Kind: EventOpened, Endpoint: e})
+	}
+	if changed {
+		e.node.events.publish(Event{Kind: EventPlan, Endpoint: e, Lane: plan.Ordered, Text: plan.Reason})
+	}
+}
+
+func clonePlan(plan sdk.Plan) sdk.Plan {
+	plan.Rules = slices.Clone(plan.Rules)
+	for i := range plan.Rules {
+		plan.Rules[i].Bulk = slices.Clone(plan.Rules[i].Bulk)
+	}
+	return plan
+}

@@ -1,0 +1,72 @@
+package core
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/wasmlane/wasmlane/internal/errlog"
+	"github.com/wasmlane/wasmlane/internal/fault"
+	"github.com/wasmlane/wasmlane/sdk"
+)
+
+const (
+	// Whatever a policy says, the wait doubles from minBackOff to maxFloor.
+	minBackOff   = time.Millisecond
+	maxFloor     = 100 * time.Millisecond
+	retryHistory = 8
+)
+
+// retries follows one run of failures, and asks the policy about each.
+type retries struct {
+	node  *Node
+	input sdk.RetryInput
+	first time.Time
+}
+
+// wait asks the policy and waits as it says. It returns GiveUp also if ctx ends.
+func (r *retries) wait(ctx context.Context, failure error, otherLanes int) sdk.RetryAction {
+	in := &r.input
+	if in.Attempt++; in.Attempt == 1 {
+		r.first = time.Now()
+	} else {
+		in.History = append(in.History[max(len(in.History)-retryHistory+1, 0):], in.Class)
+	}
+	in.Class, in.Error = classify(failure), fault.Printable(failure.Error())
+	in.Elapsed, in.OtherLanes = time.Since(r.first), uint32(otherLanes)
+	if deadline, ok := ctx.Deadline(); ok {
+		in.Remaining = max(time.Until(deadline), 1)
+	}
+	if in.Class == sdk.Permanent {
+		return sdk.GiveUp
+	}
+	decision := r.node.policy.Retry(*in)
+	floor := min(minBackOff<<min(in.Attempt-1, 16), maxFloor)
+	if decision.Action == sdk.GiveUp || !sleep(ctx, max(decision.After, floor)) {
+		return sdk.GiveUp
+	}
+	return decision.Action
+}
+
+func (r *retries) reset() { r.input.Attempt, r.input.History = 0, nil }
+
+// explain adds to the last failure how long it was retried.
+func (r *retries) explain(last error) error {
+	if r.input.Attempt == 1 {
+		return last
+	}
+	return fmt.Errorf("%w (gave up after %d attempts in %v)",
+		describe(errlog.Subject{}, last).Err, r.input.Attempt, r.input.Elapsed.Round(time.Millisecond))
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
