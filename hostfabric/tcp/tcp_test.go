@@ -1,0 +1,75 @@
+package tcp
+
+import (
+	"bytes"
+	"io"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/wasmlane/wasmlane/hostfabric"
+	"github.com/wasmlane/wasmlane/hostfabric/fabrictest"
+	"github.com/wasmlane/wasmlane/hostfabric/socket"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func TestConformance(t *testing.T) {
+	reactor, err := socket.NewReactor()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reactor.Close()
+	for name, encrypt := range map[string]bool{"plain": false, "encrypted": true} {
+		t.Run(name, func(t *testing.T) {
+			fabrictest.Run(t, New(reactor), "127.0.0.1:0", hostfabric.Options{Encrypt: encrypt})
+		})
+	}
+}
+
+// trickle is a stream that gives its bytes a few at a time.
+type trickle struct {
+	stream
+	data []byte
+	step int
+}
+
+func (s *trickle) read(first, _ []byte) (int, error) {
+	if len(s.data) == 0 {
+		return 0, io.EOF
+	}
+	n := copy(first, s.data[:min(s.step, len(s.data))])
+	s.data = s.data[n:]
+	return n, nil
+}
+
+func readAll(data []byte, step int) (frames []byte) {
+	r := receiver{stream: &trickle{data: data, step: step}}
+	var batch [4]hostfabric.Arrival
+	for {
+		n, err := r.Poll(batch[:])
+		for _, arrival := range batch[:n] {
+			frames = append(frames, arrival.Data...)
+			for left, piece := arrival.Rest, make([]byte, 100); left > 0 && err == nil; left -= n {
+				n, err = r.ReadRest(piece[:min(left, len(piece))])
+				frames = append(frames, piece[:n]...)
+			}
+			frames = append(frames, '|')
+		}
+		if err != nil {
+			return frames
+		}
+	}
+}
+
+// How the bytes are split into reads must not change the frames.
+func FuzzReceiver(f *testing.F) {
+	f.Add([]byte("\x02\x00\x00\x00hi\x05\x00\x00\x02abcde\x01\x00\x00\x00!"), uint8(1))
+	f.Add([]byte("\xff\xff\xff\x00too long"), uint8(3))
+	f.Add([]byte("GET / HTTP/1.1\r\n\r\n"), uint8(7))
+	f.Fuzz(func(t *testing.T, data []byte, step uint8) {
+		if whole, split := readAll(data, len(data)), readAll(data, int(step)+1); !bytes.Equal(whole, split) {
+			t.Fatalf("read whole: %q\nread in pieces: %q", whole, split)
+		}
+	})
+}
