@@ -1,0 +1,96 @@
+package perf
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/child"
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/terminal"
+	"github.com/wasmlane/wasmlane/core"
+)
+
+const (
+	// patience bounds each step of setting up.
+	patience = 5 * time.Second
+	// quiet is how long lanes and plan must stay as they are to count as settled.
+	quiet = 50 * time.Millisecond
+)
+
+// run connects to a server and reports on each size.
+func run(ctx context.Context, o options) (err error) {
+	var key []byte
+	var peer *child.Process
+	if o.connect == "" {
+		key = child.NewKey()
+		if peer, err = child.Start(key, o.peerArgs()...); err != nil {
+			return err
+		}
+		defer peer.Stop()
+	}
+	progress := terminal.NewScreen(os.Stderr)
+	defer progress.Status("")
+
+	progress.Status("loading the policy")
+	node, err := o.open(ctx, "perf-client", key)
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+	defer o.profile.stop()
+
+	progress.Status("connecting")
+	if peer != nil {
+		if o.connect, err = peer.Address(ctx); err != nil {
+			return err
+		}
+	}
+	ep, err := connect(ctx, node, o.connect)
+	if err != nil {
+		return err
+	}
+
+	out := report{to: os.Stdout, json: o.json}
+	var faults uint64
+	for i, size := range o.sizes {
+		progress.Status(fmt.Sprintf("%s %s (%d of %d)", o.test, humanize.IBytes(uint64(size)), i+1, len(o.sizes)))
+		row, err := (&trial{options: o, node: node, ep: ep, size: size}).measure(ctx)
+		if err != nil {
+			return fmt.Errorf("%s of %d bytes: %w", o.test, size, err)
+		}
+		progress.Status("")
+		if err := out.add(row); err != nil {
+			return err
+		}
+		faults += row.Errors
+	}
+	if faults > 0 {
+		return fmt.Errorf("messages lost, duplicated, reordered or corrupted: %d", faults)
+	}
+	return nil
+}
+
+// connect returns an endpoint whose lanes have settled. An endpoint starts on
+// TCP, and a measurement must not include its move.
+func connect(ctx context.Context, node *core.Node, addr string) (*core.Endpoint, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	ep, err := node.Dial(ctx, addr)
+	if err != nil {
+		return nil, err
+	}
+	probing := func(lane core.LaneSnapshot) bool { return lane.State == core.LaneProbing }
+	for before := ep.Snapshot(); ctx.Err() == nil; {
+		time.Sleep(quiet)
+		now := ep.Snapshot()
+		if now.PlannedAt.Equal(before.PlannedAt) && !slices.ContainsFunc(now.Lanes, probing) {
+			break
+		}
+		before = now
+	}
+	return ep, nil
+}

@@ -1,0 +1,140 @@
+package perf
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/child"
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/flags"
+	"github.com/wasmlane/wasmlane/core"
+)
+
+// sweep holds the sizes that are measured when none is given.
+var sweep = []int{8, 64, 256, 1 << 10, 8 << 10, 64 << 10, 256 << 10, 1 << 20, 4 << 20, 16 << 20}
+
+// options are a client's settings.
+type options struct {
+	nodeOptions
+	test                   string
+	sizes                  []int
+	quota                  quota
+	senders, batch, window int
+	cold, verify, json     bool
+	connect                string
+}
+
+// Command returns `wasmlane perf`.
+func Command() *cobra.Command {
+	o := options{sizes: sweep, quota: quota{duration: time.Second}, senders: 1, batch: 1, window: 32}
+	var size int
+	cmd := &cobra.Command{
+		Use:   "perf TEST",
+		Short: "Measure latency or message rate between two processes",
+		Long: `Measure latency or message rate between two processes. TEST is one of:
+
+  am_lat   half the round trip of an active message that bounces between handlers
+  am_bw    the rate of active messages that the receiver confirmed`,
+		Example: `  wasmlane perf am_lat --size 8
+  wasmlane perf am_bw --lane tcp --size 64k --verify --json`,
+		ValidArgs: testNames(),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return fmt.Errorf("name one test: %s", strings.Join(testNames(), ", "))
+			}
+			o.test = strings.ToLower(strings.TrimSpace(args[0]))
+			if cmd.Flags().Changed("size") {
+				o.sizes = []int{size}
+			}
+			if err := o.check(); err != nil {
+				return err
+			}
+			err := run(cmd.Context(), o)
+			if err != nil && cmd.Context().Err() != nil {
+				return context.Cause(cmd.Context())
+			}
+			return err
+		},
+	}
+	f := cmd.Flags()
+	f.Var(flags.Choice(&o.lane, "shm", "tcp", "verbs"), "lane", "use only this kind of lane (default: the policy picks)")
+	f.Var(flags.Size(&size, maxSize), "size", "payload size, such as 8 or 64k (default: a sweep)")
+	f.Var(flags.Count(&o.quota.messages, math.MaxInt), "iters", "send this many messages of each size")
+	f.Var(flags.Duration(&o.quota.duration), "duration", "measure each size for this long")
+	f.Var(flags.Count(&o.senders, maxSenders), "senders", "concurrent senders on the one endpoint")
+	f.Var(flags.Count(&o.batch, maxBatch), "batch", "messages in each call")
+	f.Var(flags.Count(&o.window, maxWindow), "window", "calls that each sender keeps in flight")
+	f.BoolVar(&o.cold, "cold", false, "rotate the payloads through 512 MiB")
+	f.BoolVar(&o.verify, "verify", false, "check every byte and the order")
+	f.Var(flags.Text(&o.connect, "ADDR"), "connect", "measure against this server (default: start a peer process)")
+	f.BoolVar(&o.json, "json", false, "print one JSON object for each size")
+	o.addFlags(cmd)
+	cmd.MarkFlagsMutuallyExclusive("iters", "duration")
+	cmd.AddCommand(serveCommand(), peerCommand())
+	return cmd
+}
+
+// check refuses settings that are wrong only in combination.
+func (o options) check() error {
+	t, err := findTest(o.test)
+	switch {
+	case err != nil:
+		return err
+	case o.batch > 1 && !t.batches:
+		return fmt.Errorf("--batch does not apply to %s", o.test)
+	case o.quota == quota{}:
+		return errors.New("--duration must be more than 0")
+	}
+	return o.checkMemory()
+}
+
+func serveCommand() *cobra.Command {
+	var o nodeOptions
+	var listen string
+	cmd := &cobra.Command{
+		Use:   "serve --listen ADDR",
+		Short: "Answer any number of clients that use --connect",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			defer o.profile.stop()
+			node, err := openServer(cmd.Context(), &o)
+			if err != nil {
+				return err
+			}
+			defer node.Close()
+			addr, err := node.Listen(listen)
+			if err != nil {
+				return err
+			}
+			fmt.Println("listening on", addr)
+			<-cmd.Context().Done()
+			return nil
+		},
+	}
+	cmd.Flags().Var(flags.Text(&listen, "ADDR"), "listen", "the address to listen on, such as 127.0.0.1:7400")
+	cobra.CheckErr(cmd.MarkFlagRequired("listen"))
+	o.addFlags(cmd)
+	return cmd
+}
+
+// peerCommand is the process that a client starts when it has no --connect.
+func peerCommand() *cobra.Command {
+	var o nodeOptions
+	cmd := &cobra.Command{
+		Use:    "peer",
+		Hidden: true,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			defer o.profile.stop()
+			return child.Serve(cmd.Context(), func(ctx context.Context) (*core.Node, error) {
+				return openServer(ctx, &o)
+			})
+		},
+	}
+	o.addFlags(cmd)
+	return cmd
+}

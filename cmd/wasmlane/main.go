@@ -1,0 +1,37 @@
+// Wasmlane shows and measures the library, using nothing but its public API.
+// docs/command.md is the manual.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/demo"
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/perf"
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/terminal"
+)
+
+func main() {
+	cobra.EnableCaseInsensitive = true
+	root := &cobra.Command{
+		Use:           "wasmlane",
+		Short:         "Messaging over shared memory and TCP, steered by WebAssembly policies",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(demo.Command(), perf.Command())
+
+	// Repeats stay caught, because make and timeout deliver one signal twice.
+	// Every shutdown is bounded.
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if err := root.ExecuteContext(ctx); err != nil {
+		fmt.Fprintln(os.Stderr, "wasmlane:", terminal.Plain(err.Error()))
+		os.Exit(1)
+	}
+}
