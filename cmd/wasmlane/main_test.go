@@ -1,0 +1,189 @@
+//go:build linux
+
+package main
+
+import (
+	"bytes"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/wasmlane/wasmlane/plugins/stock"
+)
+
+// deadline is generous: it only keeps a hang from stalling the whole run.
+const deadline = 2 * time.Minute
+
+var binary string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "wasmlane-test")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	binary = filepath.Join(dir, "wasmlane")
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", binary, ".").CombinedOutput(); err != nil {
+		log.Panicf("%v\n%s", err, out)
+	}
+	for name, value := range map[string]string{"WASMLANE_KEY": strings.Repeat("5a", 32), "XDG_CACHE_HOME": dir} {
+		if err := os.Setenv(name, value); err != nil {
+			log.Panic(err)
+		}
+	}
+	m.Run()
+}
+
+// A transcript is output that can be read while it is written.
+type transcript struct {
+	mu   sync.Mutex
+	text bytes.Buffer
+}
+
+func (t *transcript) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.text.Write(p)
+}
+
+func (t *transcript) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.text.String()
+}
+
+// A process is a run of the real command, in a process group of its own.
+type process struct {
+	t              *testing.T
+	cmd            *exec.Cmd
+	stdout, stderr transcript
+	// seen is how much of stdout expect has passed.
+	seen int
+	// gone is closed once the command and its peer process have both ended:
+	// the peer inherits standard error, and Wait reads that to its end.
+	gone chan struct{}
+}
+
+func start(t *testing.T, args ...string) *process {
+	t.Helper()
+	p := &process{t: t, cmd: exec.CommandContext(t.Context(), binary, args...), gone: make(chan struct{})}
+	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	p.cmd.Cancel = func() error { return syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) }
+	if err := p.cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	go func() {
+		_ = p.cmd.Wait() // wait looks at the status.
+		close(p.gone)
+	}()
+	return p
+}
+
+func (p *process) fatal(problem string) {
+	p.t.Helper()
+	p.t.Fatalf("%q: %s\nstdout:\n%s\nstderr:\n%s", p.cmd.Args[1:], problem, &p.stdout, &p.stderr)
+}
+
+// expect waits for the next match in standard output, and returns its last group.
+func (p *process) expect(pattern string) string {
+	p.t.Helper()
+	wanted := regexp.MustCompile(pattern)
+	for limit, ended := time.After(deadline), false; ; {
+		text := p.stdout.String()[p.seen:]
+		if at := wanted.FindStringSubmatchIndex(text); at != nil {
+			p.seen += at[1]
+			return text[at[len(at)-2]:at[len(at)-1]]
+		} else if ended {
+			p.fatal("it never printed " + pattern)
+		}
+		select {
+		case <-time.After(10 * time.Millisecond):
+		case <-p.gone:
+			ended = true
+		case <-limit:
+			ended = true
+		}
+	}
+}
+
+func (p *process) signal(pid int, signal syscall.Signal) {
+	p.t.Helper()
+	if err := syscall.Kill(pid, signal); err != nil {
+		p.fatal(err.Error())
+	}
+}
+
+// wait checks the exit status, which is -1 after a fatal signal, and that no process is left.
+func (p *process) wait(status int) *process {
+	p.t.Helper()
+	select {
+	case <-p.gone:
+	case <-time.After(deadline):
+		p.fatal("it or its peer process is still running")
+	}
+	if p.cmd.ProcessState.ExitCode() != status {
+		p.fatal("unexpected " + p.cmd.ProcessState.String())
+	}
+	return p
+}
+
+// fails waits for a failure whose message holds cause.
+func (p *process) fails(cause string) *process {
+	p.t.Helper()
+	if !strings.Contains(p.wait(1).stderr.String(), cause) {
+		p.fatal("the error does not mention " + cause)
+	}
+	return p
+}
+
+// writePolicy replaces the file at path with a stock policy.
+func writePolicy(t *testing.T, path, name string) string {
+	t.Helper()
+	wasm, err := stock.Wasm(name)
+	if err == nil {
+		err = os.WriteFile(path, wasm, 0o600)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func TestBadArguments(t *testing.T) {
+	for args, cause := range map[string]string{
+		"nonsense":                            "unknown command",
+		"demo extra":                          "extra",
+		"demo --duration 5":                   "unit",
+		"demo --duration -1s":                 "--duration",
+		"demo --policy absent.wasm":           "absent.wasm",
+		"demo --policy main.go":               "main.go",
+		"perf":                                "am_bw, am_lat",
+		"perf nonsense":                       "unknown test",
+		"perf tag_bw":                         "not available",
+		"perf am_bw --nonsense":               "--nonsense",
+		"perf am_bw --size 2g":                "limit",
+		"perf am_bw --size lots":              "--size",
+		"perf am_bw --lane udp":               "shm, tcp",
+		"perf am_bw --lane verbs":             "verbs",
+		"perf am_bw --senders 0":              "--senders",
+		"perf am_bw --iters 5 --duration 1s":  "iters",
+		"perf am_bw --duration 0":             "more than 0",
+		"perf am_bw --size 1g --senders 1000": "buffers",
+		"perf am_bw --policy absent.wasm":     "absent.wasm",
+		"perf am_bw --policy main.go":         "main.go",
+		"perf am_bw --connect 127.0.0.1":      "port",
+		"perf am_lat --batch 8":               "--batch",
+		"perf serve":                          "listen",
+		"perf serve --listen 127.0.0.1:99999": "port",
+	} {
+		start(t, strings.Fields(args)...).fails(cause)
+	}
+}
