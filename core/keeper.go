@@ -17,8 +17,9 @@ import (
 
 const (
 	maxOffers = 16
-	// A lane that lasts settledAfter has ended its run of failures.
+	// A lane that lasts settledAfter, or brings settledBytes, has ended its run of failures.
 	settledAfter = time.Second
+	settledBytes = 64 << 10
 	// An address that has never led to the peer is probably on another network, and is tried seldom.
 	unreachedPause = 30 * time.Second
 	sparePause     = 20 * time.Millisecond
@@ -43,7 +44,16 @@ func (e *Endpoint) keepAll(link *hostfabric.Link, welcome *handshake.Welcome) {
 	e.endIfHopeless()
 	var keepers sync.WaitGroup
 	for _, k := range others {
-		keepers.Go(func() { k.keep(k.connect()) })
+		keepers.Go(func() {
+			// Dial waits for the first lane, whose round trip need not share the CPU with more handshakes.
+			if err == nil && e.forbids(n.network.Kind()) == "" {
+				select {
+				case <-e.planned:
+				case <-c.lane.Done():
+				}
+			}
+			k.keep(k.connect())
+		})
 	}
 	first.keep(c, err)
 	keepers.Wait()
@@ -105,7 +115,7 @@ func (k *keeper) keep(c *connection, err error) {
 		if err == nil {
 			e.endIfHopeless()
 			since := time.Now()
-			if err = c.follow(); time.Since(since) > settledAfter {
+			if err = c.follow(); time.Since(since) > settledAfter || c.lane.Stats().Received > settledBytes {
 				attempts.reset()
 			}
 		} else if e.ctx.Err() == nil && !k.failedToConnect(err) {

@@ -123,7 +123,7 @@ func (s *emulated) Close() error {
 	s.changed.Broadcast()
 	s.mu.Unlock()
 	// Close is called under a session's locks, so it must not wait for the pumps.
-	_ = s.conn.SetDeadline(time.Now().Add(linger))
+	_, _ = s.conn.SetReadDeadline(time.Now()), s.conn.SetWriteDeadline(time.Now().Add(linger))
 	go func() {
 		s.pumps.Wait()
 		s.conn.Close()
