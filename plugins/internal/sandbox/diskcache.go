@@ -9,8 +9,12 @@ import (
 	"github.com/tetratelabs/wazero"
 )
 
-// maxCacheEntries bounds the cache, which would otherwise grow with every edit of a policy.
-const maxCacheEntries = 32
+const (
+	// maxCacheEntries bounds the cache, which would otherwise grow with every edit of a policy.
+	maxCacheEntries = 32
+	// A module below leastCached bytes compiles quickly, and would only crowd out others.
+	leastCached = 64 << 10
+)
 
 // A cacheEntry is the directory in which wazero keeps one module's machine code,
 // or empty for none. The cache only saves time, so its failures are not errors.

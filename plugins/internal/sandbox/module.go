@@ -43,9 +43,12 @@ func Compile(ctx context.Context, wasm []byte, hash string) (*Module, error) {
 	if err := checkOutline(wasm); err != nil {
 		return nil, err
 	}
-	entry := openCacheEntry(hash)
+	var entry cacheEntry
+	if len(wasm) >= leastCached {
+		entry = openCacheEntry(hash)
+	}
 	m, err := compile(ctx, wasm, entry)
-	if err != nil && entry != "" && ctx.Err() == nil {
+	if err != nil && entry != "" {
 		// wazero fails on a damaged entry or a full disk, which is not the module's fault.
 		entry.remove()
 		m, err = compile(ctx, wasm, "")
@@ -56,7 +59,7 @@ func Compile(ctx context.Context, wasm []byte, hash string) (*Module, error) {
 	if err != nil {
 		return nil, fmt.Errorf("it does not compile: %s; %s", printable(err.Error()), cureBuild)
 	}
-	if err := cmp.Or(m.checkExports(), m.checkImports()); err != nil {
+	if err := cmp.Or(m.checkImports(), m.checkExports()); err != nil {
 		m.Close()
 		return nil, err
 	}
