@@ -22,6 +22,8 @@ const (
 type chart struct {
 	lane monitor.Lane
 	now  monitor.Rate
+	// busy is true if the lane now carries more than a trickle, such as a peer's acknowledgements.
+	busy bool
 	// top is the rate at the chart's upper edge, and zero if the lane carried nothing.
 	top float64
 	// line is an SVG path, and area the same path closed along the bottom.
@@ -44,8 +46,13 @@ func chartsOf(s *monitor.Sample) (charts []chart, lanes int) {
 	slices.SortFunc(charts, func(a, b chart) int { return cmp.Or(cmp.Compare(b.top, a.top), byName(a, b)) })
 	charts = charts[:min(len(charts), maxCharts)]
 	slices.SortFunc(charts, byName)
+	var total float64
+	for _, r := range s.History[len(s.History)-1].Lanes {
+		total += r.Total()
+	}
 	for i := range charts {
 		charts[i].draw(s)
+		charts[i].busy = charts[i].now.Total() > total/100
 	}
 	return charts, len(peaks)
 }

@@ -189,7 +189,7 @@ func laneChart(c chart, swapMarks string) templ.Component {
 		if templ_7745c5c3_Err != nil {
 			return templ_7745c5c3_Err
 		}
-		if c.now.Total() > 0 {
+		if c.busy {
 			templ_7745c5c3_Err = templruntime.WriteString(templ_7745c5c3_Buffer, 12, " data-busy")
 			if templ_7745c5c3_Err != nil {
 				return templ_7745c5c3_Err

@@ -1,7 +1,6 @@
 package view
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 
@@ -35,23 +34,16 @@ func sizeRanges(plan sdk.Plan) []sizeRange {
 		covered[rule.Op] = rule.UpTo
 		r := sizeRange{
 			sizes:    sizesText(above, bounded, rule.UpTo),
-			protocol: cmp.Or(protocolNames[rule.Protocol], "unknown"),
+			protocol: rule.Protocol.String(),
 			lanes:    shares(rule.Bulk, plan.Ordered),
 		}
 		if perOp {
-			r.op = cmp.Or(opNames[rule.Op], "unknown")
+			r.op = rule.Op.String()
 		}
 		ranges = append(ranges, r)
 	}
 	return ranges
 }
-
-var (
-	protocolNames = map[sdk.Protocol]string{sdk.Eager: "eager", sdk.Rendezvous: "rendezvous"}
-	opNames       = map[sdk.Op]string{
-		sdk.OpAny: "any", sdk.OpMessage: "message", sdk.OpTag: "tag", sdk.OpPut: "put", sdk.OpGet: "get", sdk.OpCall: "call",
-	}
-)
 
 func sizesText(above uint64, bounded bool, upTo uint64) string {
 	switch {

@@ -44,7 +44,7 @@ func TestChartsShowALaneChange(t *testing.T) {
 	charts, _ := chartsOf(s)
 	want := []chart{
 		{lane: shm, top: 1 << 30, line: "M0 0H600V100H1200", area: "M0 0H600V100H1200V100H0"},
-		{lane: tcp, top: 1024, line: "M0 100H600V25H1200", area: "M0 100H600V25H1200V100H0", now: monitor.Rate{Sent: 512, Received: 256}},
+		{lane: tcp, top: 1024, line: "M0 100H600V25H1200", area: "M0 100H600V25H1200V100H0", now: monitor.Rate{Sent: 512, Received: 256}, busy: true},
 	}
 	if !slices.Equal(charts, want) {
 		t.Errorf("got  %+v\nwant %+v", charts, want)
