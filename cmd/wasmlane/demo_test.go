@@ -8,18 +8,20 @@ import (
 	"net/http/cookiejar"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/wasmlane/wasmlane/plugins/stock"
 )
 
 // Once traffic has moved, a whole second passes with none on the other lane.
 const (
-	onlyOnTCP = `traffic .*(shm +0 MiB/s.*tcp +[1-9]|tcp +[1-9].*shm +0 MiB/s)`
-	onlyOnSHM = `traffic .*(tcp +0 MiB/s.*shm +[1-9]|shm +[1-9].*tcp +0 MiB/s)`
+	onlyOnTCP = `traffic +tcp +[1-9].*shm +0 MiB/s`
+	onlyOnSHM = `traffic +tcp +0 MiB/s +shm +[1-9]`
 )
 
 // counts decodes the last line, which must have every stable field.
@@ -44,6 +46,9 @@ func (p *process) endsClean() map[string]int {
 	c := p.wait(0).counts()
 	if c["sent"] == 0 || c["received"] != c["sent"] || c["lost"]+c["duplicated"]+c["reordered"]+c["corrupted"] != 0 {
 		p.fatal("the counts are not clean")
+	}
+	if regexp.MustCompile(`[1-9]\d* bad`).MatchString(p.stdout.String()) {
+		p.fatal("a fault was shown on the way")
 	}
 	if strings.ContainsAny(p.stdout.String(), "\x1b\r") {
 		p.fatal("piped output holds terminal codes")
@@ -98,7 +103,7 @@ func TestDemoEndsByItself(t *testing.T) {
 	start(t, "demo", "--duration", "500ms").wait(0).expect(`Sent [1-9].*\n0 lost, 0 duplicated, 0 reordered, 0 corrupted`)
 }
 
-func TestDemoReportsLoss(t *testing.T) {
+func TestDemoReportsAKilledReceiver(t *testing.T) {
 	t.Parallel()
 	p := start(t, "demo", "--duration", "0", "--json")
 	receiver, err := strconv.Atoi(p.expect(`process (\d+),`))
@@ -106,8 +111,10 @@ func TestDemoReportsLoss(t *testing.T) {
 		t.Fatal(err)
 	}
 	p.expect(`traffic`)
+	p.signal(receiver, syscall.SIGSTOP)
+	time.Sleep(time.Second) // What is sent now can never be confirmed.
 	p.signal(receiver, syscall.SIGKILL)
-	if c := p.fails("demo-receiver").counts(); c["lost"] != c["sent"]-c["received"] || c["received"] == 0 {
+	if c := p.fails("demo-receiver").counts(); c["lost"] <= 0 || c["lost"] != c["sent"]-c["received"] {
 		p.fatal("what was not confirmed must count as lost")
 	}
 }

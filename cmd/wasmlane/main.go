@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -31,7 +32,8 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(os.Stderr, "wasmlane:", terminal.Plain(err.Error()))
+		// The library's errors carry the same prefix.
+		fmt.Fprintln(os.Stderr, terminal.Plain(strings.ReplaceAll("wasmlane: "+err.Error(), ": wasmlane: ", ": ")))
 		os.Exit(1)
 	}
 }

@@ -117,8 +117,14 @@ func TestPerfAbsentServer(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	listener.Close()
-	addr := listener.Addr().String()
+	defer listener.Close()
+	// Nothing listens on a connection's own port, and no other test can take it.
+	conn, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	addr := conn.LocalAddr().String()
 	if p := startPerf(t, "am_lat --connect", addr).fails(addr).fails("refused"); len(p.rows()) > 0 {
 		p.fatal("it printed a result")
 	}

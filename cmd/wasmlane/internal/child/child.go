@@ -6,6 +6,7 @@
 package child
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/hex"
@@ -37,20 +38,22 @@ func NewKey() []byte {
 
 // A Process is a running child.
 type Process struct {
-	cmd    *exec.Cmd
-	cancel context.CancelFunc
-	output io.Reader
+	// Address is where it listens.
+	Address string
+	cmd     *exec.Cmd
+	cancel  context.CancelFunc
 }
 
-// Start runs this program with args, which must lead it to Serve. It does not
-// wait for the child to listen, so that both processes can prepare at once.
-func Start(key []byte, args ...string) (*Process, error) {
+// Start runs this program with args, which must lead it to Serve, and waits
+// until it listens. ctx bounds only that wait.
+func Start(ctx context.Context, key []byte, args ...string) (*Process, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, fmt.Errorf("start the peer process: %w", err)
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	cmd := exec.CommandContext(ctx, self, args...)
+	life, cancel := context.WithCancel(context.Background())
+	defer context.AfterFunc(ctx, cancel)()
+	cmd := exec.CommandContext(life, self, args...)
 	cmd.Env = append(os.Environ(), "WASMLANE_KEY="+hex.EncodeToString(key))
 	cmd.Stderr = os.Stderr
 	lifeline, inErr := cmd.StdinPipe()
@@ -63,27 +66,20 @@ func Start(key []byte, args ...string) (*Process, error) {
 		cancel()
 		return nil, fmt.Errorf("start the peer process: %w", err)
 	}
-	return &Process{cmd: cmd, cancel: cancel, output: output}, nil
+	var hello greeting
+	if err = json.NewDecoder(output).Decode(&hello); err == nil && hello.Error != "" {
+		err = errors.New(hello.Error)
+	}
+	p := &Process{Address: hello.Address, cmd: cmd, cancel: cancel}
+	if err = cmp.Or(context.Cause(ctx), err); err != nil {
+		p.Stop()
+		return nil, fmt.Errorf("the peer process did not get to listen: %w", err)
+	}
+	return p, nil
 }
 
 // PID is the child's process id.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
-
-// Address waits until the child listens, and says where.
-func (p *Process) Address(ctx context.Context) (string, error) {
-	defer context.AfterFunc(ctx, p.cancel)()
-	var hello greeting
-	err := json.NewDecoder(p.output).Decode(&hello)
-	switch {
-	case ctx.Err() != nil:
-		return "", context.Cause(ctx)
-	case err != nil:
-		return "", fmt.Errorf("the peer process ended before it listened: %w", err)
-	case hello.Error != "":
-		return "", fmt.Errorf("the peer process: %s", hello.Error)
-	}
-	return hello.Address, nil
-}
 
 // Stop tells the child to end, kills it if it is slow to, and waits for it.
 func (p *Process) Stop() {
@@ -107,7 +103,7 @@ func Serve(signalled context.Context, open func(context.Context) (*core.Node, er
 	var hello greeting
 	node, err := open(ctx)
 	if err == nil {
-		defer node.Close()
+		// The node is never closed: that could only wait for a parent that has gone.
 		hello.Address, err = node.Listen("127.0.0.1:0")
 	}
 	if err != nil {

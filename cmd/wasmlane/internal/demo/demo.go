@@ -21,7 +21,7 @@ import (
 
 const (
 	swapEvery = 2 * time.Second
-	// patience bounds connecting, and the wait for the last messages and the final count.
+	// patience bounds the wait for the last messages and the final count.
 	patience = 5 * time.Second
 )
 
@@ -43,7 +43,7 @@ func run(signalled context.Context, o options) error {
 		}
 	}
 	key := child.NewKey()
-	receiver, err := child.Start(key, "demo", "receiver")
+	receiver, err := child.Start(signalled, key, "demo", "receiver")
 	if err != nil {
 		return err
 	}
@@ -64,24 +64,14 @@ func run(signalled context.Context, o options) error {
 		return err
 	}
 	events := d.node.Events(ctx)
-	if err := d.connect(ctx, receiver); err != nil {
-		return cmp.Or(context.Cause(signalled), err)
+	if d.ep, err = d.node.Dial(signalled, receiver.Address); err != nil {
+		return err
 	}
 	d.view.banner(o, url, receiver.PID())
 
 	err = d.exchange(ctx, signalled, events)
 	d.view.summary(d.counts, o.json)
 	return cmp.Or(err, d.counts.verdict())
-}
-
-func (d *demo) connect(ctx context.Context, receiver *child.Process) error {
-	ctx, cancel := context.WithTimeout(ctx, 2*patience)
-	defer cancel()
-	addr, err := receiver.Address(ctx)
-	if err == nil {
-		d.ep, err = d.node.Dial(ctx, addr)
-	}
-	return err
 }
 
 // exchange runs the traffic until the time is up, a signal comes or something
@@ -123,8 +113,8 @@ func (d *demo) exchange(ctx, signalled context.Context, events <-chan core.Event
 // swap loads two stock policies in turn.
 func (d *demo) swap(running context.Context) error {
 	names := [...]string{stock.PreferTCP, stock.PreferSHM}
-	pace := time.Tick(swapEvery)
 	for i := 0; ; i++ {
+		began := time.Now()
 		wasm, err := stock.Wasm(names[i%len(names)])
 		if err == nil {
 			err = d.node.LoadPolicy(running, wasm)
@@ -132,8 +122,9 @@ func (d *demo) swap(running context.Context) error {
 		if err != nil && running.Err() == nil {
 			return err
 		}
+		// A policy that was slow to compile still stays long enough to be seen.
 		select {
-		case <-pace:
+		case <-time.After(max(swapEvery-time.Since(began), swapEvery/2)):
 		case <-running.Done():
 			return nil
 		}

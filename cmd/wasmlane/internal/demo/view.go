@@ -96,7 +96,9 @@ func (v *view) progress(counts summary, ep core.EndpointSnapshot) {
 		text += fmt.Sprintf(" %3.0f MiB/s", float64(bytes)/seconds/(1<<20))
 		parts = append(parts, v.screen.Paint(laneStyle(lane.Name), text))
 	}
-	parts = append(parts, fmt.Sprintf("%s checked, %d bad", comma(counts.Received), counts.Faults(counts.Sent)))
+	// The senders run on while the receiver is asked, so it may have more than was counted as sent.
+	bad := counts.Faults(max(counts.Sent, counts.Received-counts.Duplicated))
+	parts = append(parts, fmt.Sprintf("%s checked, %d bad", comma(counts.Received), bad))
 	if status := strings.Join(parts, "  "); v.screen.Live() {
 		v.screen.Status(status)
 	} else {

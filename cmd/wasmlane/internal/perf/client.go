@@ -22,19 +22,14 @@ const (
 )
 
 // run connects to a server and reports on each size.
-func run(ctx context.Context, o options) (err error) {
-	var key []byte
-	var peer *child.Process
-	if o.connect == "" {
-		key = child.NewKey()
-		if peer, err = child.Start(key, o.peerArgs()...); err != nil {
-			return err
-		}
-		defer peer.Stop()
-	}
+func run(ctx context.Context, o options) error {
 	progress := terminal.NewScreen(os.Stderr)
 	defer progress.Status("")
 
+	var key []byte
+	if o.connect == "" {
+		key = child.NewKey()
+	}
 	progress.Status("loading the policy")
 	node, err := o.open(ctx, "perf-client", key)
 	if err != nil {
@@ -43,16 +38,21 @@ func run(ctx context.Context, o options) (err error) {
 	defer node.Close()
 	defer o.profile.stop()
 
+	// Starting second, the peer finds the policy already compiled in the cache.
 	progress.Status("connecting")
-	if peer != nil {
-		if o.connect, err = peer.Address(ctx); err != nil {
+	if o.connect == "" {
+		peer, err := child.Start(ctx, key, o.peerArgs()...)
+		if err != nil {
 			return err
 		}
+		defer peer.Stop()
+		o.connect = peer.Address
 	}
 	ep, err := connect(ctx, node, o.connect)
 	if err != nil {
 		return err
 	}
+	defer ep.Close()
 
 	out := report{to: os.Stdout, json: o.json}
 	var faults uint64
