@@ -70,6 +70,7 @@ func run(signalled context.Context, o options) error {
 	d.view.banner(o, url, receiver.PID())
 
 	err = d.exchange(ctx, signalled, events)
+	d.node.Close() // Now, so that no log line can follow the summary.
 	d.view.summary(d.counts, o.json)
 	return cmp.Or(err, d.counts.verdict())
 }
