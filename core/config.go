@@ -65,7 +65,7 @@ type Config struct {
 type Encryption string
 
 const (
-	// EncryptRemote, the default, encrypts all but direct loopback connections.
+	// EncryptRemote encrypts all but direct loopback connections. It is the default.
 	EncryptRemote Encryption = "remote"
 	// EncryptAlways encrypts loopback too.
 	EncryptAlways Encryption = "always"
@@ -79,7 +79,8 @@ type Limits struct {
 	Endpoints int
 	// Handshakes bounds the connections that have yet to prove the key. The default is 256.
 	Handshakes int
-	// MaxMessage is the largest payload for which the node allocates a buffer. The default is 1 GiB.
+	// MaxMessage is the largest message, request or reply for which the node allocates
+	// a buffer. The default is 1 GiB. What goes to the user's own buffers has no such limit.
 	MaxMessage int
 	// Buffers bounds those buffers, all together. The default is four times MaxMessage.
 	Buffers int
@@ -90,6 +91,10 @@ type Limits struct {
 	Replay int
 	// Replies bounds what Message.Reply queues on one endpoint. The default is 64 MiB.
 	Replies int
+	// Loans bounds one endpoint's loans, each way. A peer's loans past it are copied. The default is 16 GiB.
+	Loans int
+	// Streams bounds the open streams that one peer has opened. The default is 4096.
+	Streams int
 	// SharedMemory bounds the rings of all endpoints, at their full size. Past it
 	// endpoints stay on TCP. The default is 4 GiB.
 	SharedMemory int
@@ -130,6 +135,8 @@ func (c Config) settle() (Config, error) {
 	l.Backlog = cmp.Or(l.Backlog, 1<<30)
 	l.Replay = cmp.Or(l.Replay, 8<<20)
 	l.Replies = cmp.Or(l.Replies, 64<<20)
+	l.Loans = cmp.Or(l.Loans, 16<<30)
+	l.Streams = cmp.Or(l.Streams, 4096)
 	l.SharedMemory = cmp.Or(l.SharedMemory, 4<<30)
 	return c, c.check()
 }
@@ -150,7 +157,9 @@ func (c Config) check() error {
 		atLeast("PolicyInterval", c.PolicyInterval, minInterval),
 		atLeast("Limits.Endpoints", l.Endpoints, 1),
 		atLeast("Limits.Handshakes", l.Handshakes, 1),
-		atLeast("Limits.MaxMessage", l.MaxMessage, 1),
+		atLeast("Limits.MaxMessage", l.MaxMessage, sdk.MaxEager),
+		atLeast("Limits.Loans", l.Loans, 1),
+		atLeast("Limits.Streams", l.Streams, 1),
 		atLeast("Limits.Buffers", l.Buffers, l.MaxMessage),
 		atLeast("Limits.Backlog", l.Backlog, 1),
 		atLeast("Limits.Replay", l.Replay, minReplay),

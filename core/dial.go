@@ -27,16 +27,15 @@ import (
 func (n *Node) Dial(ctx context.Context, address string) (*Endpoint, error) {
 	address = strings.TrimSpace(address)
 	subject := errlog.Subject{Op: "dial", Peer: fault.Printable(address)}
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	defer context.AfterFunc(n.ctx, func() { cancel(net.ErrClosed) })()
+	ctx, release := closingWith(ctx, n.ctx)
+	defer release()
 
 	e, err := n.dial(ctx, subject, address)
 	if err == nil {
 		err = e.awaitPlan(ctx)
 	}
 	if err != nil {
-		return nil, describe(subject, fault.NotSent(describe(subject, err).Err))
+		return nil, describe(subject, fault.NotSent(fault.Cause(err)))
 	}
 	return e, nil
 }
@@ -54,7 +53,7 @@ func checkAddress(address string) error {
 
 func (n *Node) dial(ctx context.Context, subject errlog.Subject, address string) (*Endpoint, error) {
 	if err := checkAddress(address); err != nil {
-		return nil, err
+		return nil, WithClass(Permanent, err)
 	}
 	// Every attempt names the same session, in case the listener made it and only its answer was lost.
 	hello := handshake.Hello{Terms: n.terms, Session: rand.Text()}
@@ -87,7 +86,7 @@ func withLastFailure(cause, last error) error {
 	if last == nil {
 		return fmt.Errorf("%w before the peer answered", cause)
 	}
-	return fmt.Errorf("%w; the last failure was: %w", cause, describe(errlog.Subject{}, last).Err)
+	return fmt.Errorf("%w; the last failure was: %w", cause, fault.Cause(last))
 }
 
 var (

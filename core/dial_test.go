@@ -132,7 +132,9 @@ func startRelay(t tb, target string, cutAfter func() int64) *relay {
 func TestRelayedLoopbackIsEncrypted(t *testing.T) {
 	server, client := openNode(t, Config{}), openNode(t, Config{})
 	r := startRelay(t, listen(t, server), func() int64 { return 1 << 40 })
-	if e := dial(t, client, r.address); !laneOf(e, "tcp").Encrypted {
+	e := dial(t, client, r.address)
+	defer e.Close()
+	if !laneOf(e, "tcp").Encrypted {
 		t.Fatalf("lanes: %+v", e.Snapshot().Lanes)
 	}
 }

@@ -15,10 +15,16 @@ import (
 	"github.com/wasmlane/wasmlane/internal/errlog"
 	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/protocols/handshake"
+	"github.com/wasmlane/wasmlane/protocols/loan"
 	"github.com/wasmlane/wasmlane/protocols/message"
 	"github.com/wasmlane/wasmlane/protocols/rendezvous"
+	"github.com/wasmlane/wasmlane/protocols/rma"
+	"github.com/wasmlane/wasmlane/protocols/rpc"
 	"github.com/wasmlane/wasmlane/protocols/session"
+	"github.com/wasmlane/wasmlane/protocols/stream"
+	"github.com/wasmlane/wasmlane/protocols/tag"
 	"github.com/wasmlane/wasmlane/protocols/wire"
+	"github.com/wasmlane/wasmlane/sdk"
 )
 
 // An Endpoint is one session with one peer process. It outlives its lanes, and
@@ -28,6 +34,11 @@ type Endpoint struct {
 	session   *session.Session
 	transfers *rendezvous.Transfers
 	messages  *message.Protocol
+	loans     *loan.Pool
+	tags      *tag.Peer
+	memory    *rma.Client
+	streams   *stream.Protocol
+	calls     *rpc.Protocol
 
 	id     uint64
 	opened time.Time
@@ -78,20 +89,33 @@ func (n *Node) newEndpointLocked(c contact) *Endpoint {
 	e.ctx, e.cancel = context.WithCancel(n.ctx)
 	e.close = sync.OnceValue(e.shutDown)
 
-	limits := n.config.Limits
-	e.session = session.New(session.Config{
-		Engine: n.engine, Credit: n.budgets.backlog, Replay: limits.Replay, Queue: limits.Replies,
-		LaneTimeout: n.config.LaneTimeout, Expiry: min(n.config.SessionTimeout, max(c.terms.Expiry, minInterval)),
-	})
-	e.transfers = rendezvous.New(e.session)
-	e.messages = message.New(e.session, e.transfers, message.Config{
-		Consumer: (*consumer)(e), Buffers: n.budgets.buffers,
-		MaxPayload: limits.MaxMessage, PeerMaxPayload: c.terms.MaxPayload, ReplyBytes: limits.Replies,
-	})
-	e.session.Register((*ending)(e))
+	e.assemble(min(n.config.SessionTimeout, max(c.terms.Expiry, minInterval)))
 	n.endpoints[e.id] = e
 	n.goroutines.Add(1) // until forget
 	return e
+}
+
+// assemble makes the session and its protocols, which hear of its end in this order.
+func (e *Endpoint) assemble(expiry time.Duration) {
+	n, owner, limits := e.node, (*consumer)(e), e.node.config.Limits
+	s := session.New(session.Config{
+		Engine: n.engine, Credit: n.budgets.backlog, Replay: limits.Replay, Queue: limits.Replies,
+		LaneTimeout: n.config.LaneTimeout, Expiry: expiry,
+	})
+	e.session, e.transfers = s, rendezvous.New(s)
+	e.loans = loan.NewPool(s, e.transfers, limits.Loans, e.local && e.forbids(sdk.KindSHM) == "")
+	e.messages = message.New(s, e.transfers, e.loans, message.Config{
+		Consumer: owner, Buffers: n.budgets.buffers, MaxPayload: limits.MaxMessage, ReplyBytes: limits.Replies,
+	})
+	e.tags = n.tags.NewPeer(s, e.transfers, owner)
+	e.memory = n.regions.Attach(s, e.transfers)
+	e.streams = stream.New(s, stream.Config{
+		Owner: owner, Listeners: &n.streamListeners, Windows: n.budgets.backlog, MaxStreams: limits.Streams, Dialler: e.dialled,
+	})
+	e.calls = rpc.New(s, e.transfers, rpc.Config{
+		Owner: owner, Methods: &n.methods, Engine: n.engine, MaxPayload: limits.MaxMessage, Buffers: n.budgets.buffers,
+	})
+	s.Register((*ending)(e))
 }
 
 // ID is unique among the node's endpoints.
@@ -114,13 +138,16 @@ func (e *Endpoint) Done() <-chan struct{} { return e.session.Done() }
 // Err returns why the endpoint ended, or nil while it is open.
 func (e *Endpoint) Err() error { return e.failed("endpoint", e.session.Err()) }
 
-// Flush returns when the peer has everything that was sent before. Its handlers
-// may not have run yet. Flush also reports, once, the first failure of an
+// Flush returns when the peer has everything that was sent before, and has applied
+// the puts. Its handlers may not have run yet. Flush also reports, once, the first failure of an
 // operation whose call had already returned, such as a message for an unknown handler.
 func (e *Endpoint) Flush(ctx context.Context) error { return e.failed("flush", e.flush(ctx)) }
 
 func (e *Endpoint) flush(ctx context.Context) error {
-	if err := e.transfers.Drain(ctx); err != nil {
+	if err := e.memory.Fence(ctx); err != nil {
+		return err
+	}
+	if err := e.transfers.Drain(ctx, sdk.OpAny); err != nil {
 		return err
 	}
 	if err := e.session.Flush(ctx); err != nil {
@@ -142,6 +169,7 @@ func (e *Endpoint) shutDown() error {
 	e.session.StopSending()
 	err := e.flush(ctx)
 	e.session.Close(ctx)
+	e.tags.Discard()
 	return e.failed("close", err)
 }
 
@@ -187,6 +215,7 @@ const slowCall = 10 * time.Second
 
 func (e *Endpoint) tick(elapsed time.Duration) {
 	e.session.Tick(elapsed)
+	e.memory.Sweep()
 	for _, w := range e.session.Waiting() {
 		if waited := time.Since(w.Since); waited >= slowCall && waited%slowCall < elapsed {
 			e.node.report(e, errlog.Subject{Op: "wait", Peer: e.label},

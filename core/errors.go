@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
+	"slices"
 
 	"github.com/wasmlane/wasmlane/internal/errlog"
 	"github.com/wasmlane/wasmlane/internal/fault"
@@ -44,53 +45,114 @@ var (
 	ErrTooLarge = fault.ErrTooLarge
 	// ErrUnknownHandler means that the peer has no handler with that id.
 	ErrUnknownHandler = fault.ErrUnknownHandler
+	// ErrUnknownMethod means that the peer has no handler for that method.
+	ErrUnknownMethod = fault.ErrUnknownMethod
+	// ErrNoListener means that the peer has no stream listener with that name.
+	ErrNoListener = fault.ErrNoListener
+	// ErrHandlerPanic means that a handler panicked. Its own node logs where.
+	ErrHandlerPanic = fault.ErrHandlerPanic
+	// ErrShortBuffer means that a payload does not fit the receiver's buffer.
+	ErrShortBuffer = fault.ErrShortBuffer
+	// ErrCancelledByPeer means that the other side of a large transfer gave it up.
+	ErrCancelledByPeer = fault.ErrCancelledByPeer
+	// ErrBadKey means that a Key is malformed, is another node's, or has outlived its region.
+	ErrBadKey = fault.ErrBadKey
+	// ErrOutOfBounds means that an access reaches outside its region or loan.
+	ErrOutOfBounds = fault.ErrOutOfBounds
+	// ErrNoRight means that a Key lacks the right for an access.
+	ErrNoRight = fault.ErrNoRight
+	// ErrMisaligned means that an atomic's address is not a multiple of its width.
+	ErrMisaligned = fault.ErrMisaligned
+	// ErrLoan means that a Loan was released before, is still lent out, or is another endpoint's.
+	ErrLoan = fault.ErrLoan
 )
 
 // describe completes an error from the layers below with where it happened.
 func describe(subject errlog.Subject, err error) *Error {
 	described := &Error{Op: subject.Op, Peer: subject.Peer, Lane: subject.Lane, Err: err}
-	if marked, ok := errors.AsType[*Error](err); ok && marked.Op == "" {
+	if marked, ok := fault.Mark(err); ok {
 		described.Outcome, described.Err = marked.Outcome, marked.Err
 	}
 	return described
 }
 
-// failed names the operation, peer and lane in err, which may be nil.
+// failed names the operation, peer and lane in err, which may be nil. So may e.
 func (e *Endpoint) failed(op string, err error) error {
 	if err == nil {
 		return nil
 	}
+	return e.describe(op, err)
+}
+
+func (e *Endpoint) describe(op string, err error) *Error {
+	if e == nil {
+		return describe(errlog.Subject{Op: op}, err)
+	}
 	return describe(errlog.Subject{Op: op, Peer: e.label, Lane: e.session.OrderedName()}, err)
 }
 
-var errCredentials = errors.New("the peer rejected this node's certificate")
+// An ErrorClass says what a retry could achieve.
+type ErrorClass = sdk.ErrorClass
 
-// classify says what a retry could achieve.
-func classify(err error) sdk.ErrorClass {
-	for _, permanent := range []error{
-		ErrKeyMismatch, ErrVersion, ErrProtocol, ErrNoLane, ErrTooLarge, ErrUnknownHandler, errCredentials,
-	} {
-		if errors.Is(err, permanent) {
-			return sdk.Permanent
-		}
+// The error classes.
+const (
+	// Temporary failures may pass, and it is safe to try again.
+	Temporary = sdk.Temporary
+	// Refused means that the peer said "not now" and did nothing.
+	Refused = sdk.Refused
+	// Permanent failures would recur.
+	Permanent = sdk.Permanent
+	// OutcomeUnknown means that the peer may have acted.
+	OutcomeUnknown = sdk.OutcomeUnknown
+)
+
+type classified struct {
+	error
+	class ErrorClass
+}
+
+func (c *classified) Unwrap() error { return c.error }
+
+// WithClass gives err a class, which a call's handler can return to its caller.
+// Temporary and Refused invite a Client to call again. It returns nil for nil.
+func WithClass(class ErrorClass, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &classified{err, class}
+}
+
+var permanentCauses = []error{
+	ErrKeyMismatch, ErrVersion, ErrProtocol, ErrNoLane, ErrTooLarge, ErrUnknownHandler, ErrUnknownMethod, ErrNoListener,
+	ErrHandlerPanic, ErrShortBuffer, ErrCancelledByPeer, ErrBadKey, ErrOutOfBounds, ErrNoRight, ErrMisaligned, ErrLoan,
+}
+
+// ClassOf returns the class of an error from this package.
+func ClassOf(err error) ErrorClass {
+	if errors.Is(err, ErrOutcomeUnknown) {
+		return OutcomeUnknown
+	}
+	if marked, ok := errors.AsType[*classified](err); ok {
+		return marked.class
+	}
+	if remote, ok := errors.AsType[*RemoteError](err); ok {
+		return remote.Class
 	}
 	_, badAddress := errors.AsType[*net.AddrError](err)
 	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
 	switch {
-	case badAddress || badCertificate:
-		return sdk.Permanent
-	case errors.Is(err, ErrOutcomeUnknown):
-		return sdk.OutcomeUnknown
+	case badAddress || badCertificate || slices.ContainsFunc(permanentCauses, func(cause error) bool { return errors.Is(err, cause) }):
+		return Permanent
 	case errors.Is(err, ErrRefused):
-		return sdk.Refused
+		return Refused
 	default:
-		return sdk.Temporary
+		return Temporary
 	}
 }
 
 // report logs and publishes a failure that no caller may be waiting for. Any lock may be held.
 func (n *Node) report(e *Endpoint, subject errlog.Subject, err error) {
 	described := describe(subject, err)
-	n.errors.Fail(subject, classify(err).String(), fault.Printable(described.Err.Error()))
+	n.errors.Fail(subject, ClassOf(err).String(), fault.Printable(described.Err.Error()))
 	n.events.publish(Event{Kind: EventError, Endpoint: e, Lane: subject.Lane, Err: described})
 }

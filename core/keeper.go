@@ -147,7 +147,7 @@ func (k *keeper) failedToConnect(err error) bool {
 	case k.driver == e.node.local && (errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ENOENT)):
 		e.reject(k.path, "the peer's socket is out of reach, as from another network namespace; give both nodes a shared SocketDir")
 		return false
-	case errors.Is(err, errStranger) || classify(err) == sdk.Permanent:
+	case errors.Is(err, errStranger) || ClassOf(err) == Permanent:
 		e.reject(k.path, fmt.Sprintf("at %s: %v", k.addresses[len(k.addresses)-1], err))
 		return false
 	case k.driver == e.node.local:

@@ -42,7 +42,7 @@ func (c Config) credentials() (config *tls.Config, keySource string, err error) 
 func (c Config) clusterKey() (key []byte, source string, err error) {
 	if c.Key != nil {
 		if len(c.Key) != KeySize {
-			return nil, "", fmt.Errorf("Config.Key has %d bytes, and must have %d", len(c.Key), KeySize)
+			return nil, "", fmt.Errorf("the key in Config.Key has %d bytes, and must have %d", len(c.Key), KeySize)
 		}
 		return c.Key, "Config.Key", nil
 	}
@@ -90,7 +90,7 @@ func createKeyFile(path string) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(draft.Name())
+	defer func() { _ = os.Remove(draft.Name()) }()
 	key := make([]byte, KeySize)
 	rand.Read(key)
 	_, err = fmt.Fprintf(draft, "%x\n", key)
@@ -120,7 +120,7 @@ func (n *Node) explainHandshake(err error) error {
 		return fmt.Errorf("%w: this node read its key from %s; the peer reads Config.Key, else %s, else wasmlane/key in its user's configuration directory",
 			ErrKeyMismatch, n.keySource, keyVariable)
 	case handshake.Alerted(err) && strings.Contains(err.Error(), "certificate"):
-		return fmt.Errorf("%w: %w", errCredentials, err)
+		return WithClass(Permanent, fmt.Errorf("the peer rejected this node's certificate: %w", err))
 	}
 	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
 		return fmt.Errorf("%w: the other side is not a Wasmlane node: %w", ErrProtocol, err)

@@ -97,7 +97,7 @@ func (n *Node) serve(driver hostfabric.Driver, conn net.Conn) {
 		err = errCrowdedOut
 	}
 	if err == nil {
-		c.follow()
+		_ = c.follow() // It has reported the failure. The dialler connects again.
 		return
 	}
 	conn.Close()

@@ -3,13 +3,7 @@ package core
 import (
 	"context"
 	"fmt"
-	"path/filepath"
-	"runtime"
-	"strings"
-	"sync"
-	"sync/atomic"
 
-	"github.com/wasmlane/wasmlane/internal/errlog"
 	"github.com/wasmlane/wasmlane/protocols/message"
 )
 
@@ -24,7 +18,7 @@ type Outgoing = message.Outgoing
 
 // A Message is what a handler receives. Header and Payload are views that are
 // valid until the handler returns. On shared memory the peer could still write
-// to them, so copy what must stay as it was checked.
+// to them, so copy what must stay as it was checked. Do not write to them.
 type Message struct {
 	Endpoint        *Endpoint
 	Header, Payload []byte
@@ -40,20 +34,9 @@ func (m Message) Reply(id HandlerID, header, payload []byte) error {
 	return nil
 }
 
-// Handle sets the handler for an id. Do so before Listen or Dial, since a message
-// without a handler is refused. One endpoint's messages are handled one at a time,
-// in order; different endpoints' at once. A handler may block, which stalls only
-// its endpoint's later messages. A panic in it is logged, and loses that message alone.
-func (n *Node) Handle(id HandlerID, handler func(Message)) {
-	if handler == nil {
-		panic("wasmlane: nil handler")
-	}
-	n.handlers.set(id, handler)
-}
-
-// Send sends a message, and returns when header and payload are free for reuse.
-// It waits while the peer is behind. Flush confirms delivery.
-func (e *Endpoint) Send(ctx context.Context, id HandlerID, header, payload []byte) error {
+// Send sends a message whose payload is gathered from the given parts, and returns
+// when they are free for reuse. It waits while the peer is behind. Flush confirms delivery.
+func (e *Endpoint) Send(ctx context.Context, id HandlerID, header []byte, payload ...[]byte) error {
 	op, err := e.messages.Send(ctx, id, header, payload)
 	if op != nil {
 		err = op.Finish(ctx)
@@ -75,80 +58,3 @@ func (e *Endpoint) SendBatch(ctx context.Context, id HandlerID, batch []Outgoing
 }
 
 func sendOp(id HandlerID) string { return fmt.Sprintf("send to handler %d", id) }
-
-// A handlerTable is read without a lock, and copied to be changed.
-type handlerTable struct {
-	mu   sync.Mutex
-	byID atomic.Pointer[[]func(Message)]
-}
-
-func (t *handlerTable) set(id HandlerID, handler func(Message)) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	var old []func(Message)
-	if current := t.byID.Load(); current != nil {
-		old = *current
-	}
-	table := make([]func(Message), max(len(old), int(id)+1))
-	copy(table, old)
-	table[id] = handler
-	t.byID.Store(&table)
-}
-
-func (t *handlerTable) get(id HandlerID) func(Message) {
-	if table := t.byID.Load(); table != nil && int(id) < len(*table) {
-		return (*table)[id]
-	}
-	return nil
-}
-
-// consumer is an Endpoint as the runner of its node's handlers.
-type consumer Endpoint
-
-func (c *consumer) Knows(id HandlerID) bool { return c.node.handlers.get(id) != nil }
-
-func (c *consumer) Handle(id HandlerID, header, payload []byte) {
-	defer c.survive(id)
-	c.node.handlers.get(id)(Message{(*Endpoint)(c), header, payload})
-}
-
-func (c *consumer) HandleBatch(id HandlerID, batch *message.Batch) {
-	for !c.handleUntilPanic(id, batch) {
-	}
-}
-
-func (c *consumer) handleUntilPanic(id HandlerID, batch *message.Batch) (finished bool) {
-	defer c.survive(id)
-	handler := c.node.handlers.get(id)
-	for {
-		header, payload, ok := batch.Next()
-		if !ok {
-			return true
-		}
-		handler(Message{(*Endpoint)(c), header, payload})
-	}
-}
-
-func (c *consumer) survive(id HandlerID) {
-	if problem := recover(); problem != nil {
-		c.Report(fmt.Errorf("handler %d panicked: %v at %s", id, problem, panicSite()))
-	}
-}
-
-func (c *consumer) Report(err error) {
-	c.node.report((*Endpoint)(c), errlog.Subject{Op: "message", Peer: c.label}, err)
-}
-
-// panicSite, in a deferred function, names the innermost frames of the user's code.
-func panicSite() string {
-	var counters [16]uintptr
-	frames := runtime.CallersFrames(counters[:runtime.Callers(3, counters[:])])
-	var sites []string
-	for more := true; more && len(sites) < 4; {
-		var frame runtime.Frame
-		if frame, more = frames.Next(); !strings.HasPrefix(frame.Function, "runtime.") {
-			sites = append(sites, fmt.Sprintf("%s:%d", filepath.Base(frame.File), frame.Line))
-		}
-	}
-	return strings.Join(sites, " < ")
-}

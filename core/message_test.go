@@ -40,7 +40,7 @@ func TestBadSendsGiveClearErrors(t *testing.T) {
 	l := newLedger(p.server)
 	ctx := soon(t)
 	wantError(t, p.out.Send(ctx, ledgerHandler, make([]byte, MaxHeader+1), nil), "header of 4097 bytes", ErrTooLarge, ErrNotSent)
-	wantError(t, p.out.Send(ctx, ledgerHandler, nil, payload(0, 1<<20+1)), "limit of 1048576", ErrTooLarge, ErrNotSent)
+	wantError(t, p.out.Send(ctx, ledgerHandler, nil, payload(0, 1<<20+1)), "too large", ErrTooLarge, ErrRefused)
 
 	must(t, p.out.Send(ctx, 99, nil, []byte("small")))
 	wantError(t, p.out.Flush(ctx), "unknown handler 99", ErrUnknownHandler, ErrRefused)

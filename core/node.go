@@ -22,6 +22,10 @@ import (
 	"github.com/wasmlane/wasmlane/internal/progress"
 	"github.com/wasmlane/wasmlane/plugins"
 	"github.com/wasmlane/wasmlane/protocols/handshake"
+	"github.com/wasmlane/wasmlane/protocols/rma"
+	"github.com/wasmlane/wasmlane/protocols/rpc"
+	"github.com/wasmlane/wasmlane/protocols/stream"
+	"github.com/wasmlane/wasmlane/protocols/tag"
 	"github.com/wasmlane/wasmlane/protocols/wire"
 )
 
@@ -33,15 +37,19 @@ type Node struct {
 	keySource string
 
 	// network carries the first contact. local is nil where there is no shared memory.
-	network, local hostfabric.Driver
-	reactor        *socket.Reactor
-	engine         *progress.Engine
-	policy         *plugins.Host
-	handlers       handlerTable
-	errors         *errlog.Log
-	events         eventHub
-	budgets        struct{ buffers, backlog, sharedMemory *budget.Budget }
-	lobby          lobby
+	network, local  hostfabric.Driver
+	reactor         *socket.Reactor
+	engine          *progress.Engine
+	policy          *plugins.Host
+	handlers        handlerTable
+	tags            *tag.Matcher
+	regions         rma.Registry
+	streamListeners stream.Listeners
+	methods         rpc.Methods
+	errors          *errlog.Log
+	events          eventHub
+	budgets         struct{ buffers, backlog, sharedMemory *budget.Budget }
+	lobby           lobby
 
 	// ctx ends, and goroutines is awaited, once the endpoints have closed.
 	ctx        context.Context
@@ -79,9 +87,10 @@ func open(config Config) (*Node, error) {
 		config: config,
 		terms: handshake.Terms{
 			Version: wire.Version, Name: config.Name, Incarnation: rand.Text(), Labels: config.Labels, Host: shm.Host(),
-			Lanes: config.Lanes, Encryption: string(config.Encryption), MaxPayload: config.Limits.MaxMessage, Expiry: config.SessionTimeout,
+			Lanes: config.Lanes, Encryption: string(config.Encryption), Expiry: config.SessionTimeout,
 		},
 		network:   config.network,
+		tags:      tag.NewMatcher(config.Limits.Backlog / 4),
 		errors:    errlog.New(config.Logger),
 		endpoints: map[uint64]*Endpoint{},
 		accepted:  map[string]*Endpoint{},
@@ -181,6 +190,8 @@ func (n *Node) shutDown() error {
 	closers.Wait()
 
 	n.stop()
+	n.tags.Close()
+	n.streamListeners.Close()
 	for _, l := range listeners {
 		l.Close()
 	}

@@ -23,8 +23,7 @@ var policySubject = errlog.Subject{Op: "policy"}
 // its checks is refused with the reason, and the old policy stays.
 func (n *Node) LoadPolicy(ctx context.Context, wasm []byte) error {
 	if err := n.loadPolicy(ctx, wasm, "LoadPolicy"); err != nil {
-		n.reportPolicy(err)
-		return &Error{Op: "load policy", Err: err}
+		return &Error{Op: "load policy", Err: WithClass(Permanent, err)}
 	}
 	return nil
 }
@@ -65,7 +64,11 @@ func (n *Node) WatchPolicy(path string) error {
 	return err
 }
 
-func (n *Node) reportPolicy(err error) { n.report(nil, policySubject, err) }
+func (n *Node) reportPolicy(err error) {
+	if n.ctx.Err() == nil {
+		n.report(nil, policySubject, WithClass(Permanent, err))
+	}
+}
 
 func (n *Node) tickPolicy() {
 	n.every(n.config.PolicyInterval, func() {

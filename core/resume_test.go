@@ -69,6 +69,7 @@ func TestRealTCPCutAgainAndAgain(t *testing.T) {
 			eventually(t, "the cuts", func() bool { return r.cuts.Load() >= 15 || e.Err() != nil })
 			there.settle(t, out.stop(t))
 			back.settle(t, in.stop(t))
+			e.Close() // while the relay is there to carry it
 		})
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/wasmlane/wasmlane/internal/errlog"
 	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/sdk"
 )
@@ -32,7 +31,7 @@ func (r *retries) wait(ctx context.Context, failure error, otherLanes int) sdk.R
 	} else {
 		in.History = append(in.History[max(len(in.History)-retryHistory+1, 0):], in.Class)
 	}
-	in.Class, in.Error = classify(failure), fault.Printable(failure.Error())
+	in.Class, in.Error = ClassOf(failure), fault.Printable(failure.Error())
 	in.Elapsed, in.OtherLanes = time.Since(r.first), uint32(otherLanes)
 	if deadline, ok := ctx.Deadline(); ok {
 		in.Remaining = max(time.Until(deadline), 1)
@@ -56,17 +55,5 @@ func (r *retries) explain(last error) error {
 		return last
 	}
 	return fmt.Errorf("%w (gave up after %d attempts in %v)",
-		describe(errlog.Subject{}, last).Err, r.input.Attempt, r.input.Elapsed.Round(time.Millisecond))
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return true
-	case <-ctx.Done():
-		return false
-	}
+		fault.Cause(last), r.input.Attempt, r.input.Elapsed.Round(time.Millisecond))
 }

@@ -34,7 +34,7 @@ func (e *Endpoint) Window(size int) *Window {
 }
 
 // Send is Endpoint.Send without the wait for a large payload to leave.
-func (w *Window) Send(ctx context.Context, id HandlerID, header, payload []byte) error {
+func (w *Window) Send(ctx context.Context, id HandlerID, header []byte, payload ...[]byte) error {
 	op, err := w.endpoint.messages.Send(ctx, id, header, payload)
 	return w.add(ctx, "send", op, err)
 }
@@ -52,7 +52,7 @@ func (w *Window) rotate(ctx context.Context, added windowSlot, err error) error 
 	if err != nil {
 		return e.failed(added.name, err)
 	}
-	if !w.takeTurn(ctx) {
+	if !acquire(ctx, w.turn) {
 		return e.failed(added.name, added.op.Finish(ctx))
 	}
 	defer func() { <-w.turn }()
@@ -60,20 +60,6 @@ func (w *Window) rotate(ctx context.Context, added windowSlot, err error) error 
 		w.inFlight.Add(1)
 	}
 	return w.replace(ctx, added)
-}
-
-func (w *Window) takeTurn(ctx context.Context) bool {
-	select {
-	case w.turn <- struct{}{}:
-		return true
-	default:
-	}
-	select {
-	case w.turn <- struct{}{}:
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 func (w *Window) replace(ctx context.Context, added windowSlot) error {
@@ -88,7 +74,7 @@ func (w *Window) replace(ctx context.Context, added windowSlot) error {
 
 // Wait ends every operation in flight and returns the first error. If ctx ends, it cancels them.
 func (w *Window) Wait(ctx context.Context) error {
-	if !w.takeTurn(ctx) {
+	if !acquire(ctx, w.turn) {
 		return w.endpoint.failed("wait for a window that another call is using", ctx.Err())
 	}
 	defer func() { <-w.turn }()

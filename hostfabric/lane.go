@@ -9,6 +9,7 @@ package hostfabric
 
 import (
 	"errors"
+	"os"
 	"time"
 )
 
@@ -81,6 +82,15 @@ type Retainer interface {
 	// Unread yields, in order, the posted frames that the peer may not have
 	// finished with. It belongs to the send side, and works after a failure.
 	Unread(yield func(frame []byte))
+}
+
+// A Sharer is a lane that can pass a file, so that the two sides can map the same memory.
+type Sharer interface {
+	// Share sends a copy of file's descriptor, and returns the id under which the
+	// peer can find it once a later frame has arrived. It belongs to neither side.
+	Share(file *os.File) (id uint64, err error)
+	// Shared hands over a file that the peer has sent, or returns nil.
+	Shared(id uint64) *os.File
 }
 
 // Info is what a lane can do and what it costs.

@@ -13,7 +13,7 @@ type names []string
 var (
 	opNames       = names{OpAny: "any", OpMessage: "message", OpTag: "tag", OpPut: "put", OpGet: "get", OpCall: "call"}
 	protocolNames = names{Eager: "eager", Rendezvous: "rendezvous"}
-	targetNames   = names{TargetDial: "dial", TargetLane: "lane"}
+	targetNames   = names{TargetDial: "dial", TargetLane: "lane", TargetCall: "call"}
 	classNames    = names{Temporary: "temporary", Refused: "refused", Permanent: "permanent", OutcomeUnknown: "outcome-unknown"}
 	actionNames   = names{Retry: "retry", OtherLane: "other-lane", GiveUp: "give-up"}
 )

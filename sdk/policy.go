@@ -7,7 +7,7 @@ type Policy struct {
 	Name string
 	// Select is asked when an endpoint opens, its lanes change or the policy changes.
 	Select func(SelectInput) Plan
-	// Retry is asked when a dial or a lane fails.
+	// Retry is asked when a dial, a lane or a call fails.
 	Retry func(RetryInput) RetryDecision
 	// Reconfigure is asked on a tick about endpoints that carry traffic.
 	// It returns false to keep the current plan.
@@ -76,7 +76,7 @@ type RetryInput struct {
 	Class  ErrorClass
 	// Error is the failure's text.
 	Error string
-	// Address is what was dialled. Lane is empty for TargetDial.
+	// Address is what was dialled. Lane is set only for TargetLane.
 	Address, Lane string
 	// Attempt counts the failures in a row, from 1.
 	Attempt uint32
@@ -97,6 +97,8 @@ const (
 	TargetDial RetryTarget = iota + 1
 	// TargetLane is one lane of an open endpoint.
 	TargetLane
+	// TargetCall is a call or a send through a core.Client.
+	TargetCall
 )
 
 // An ErrorClass says what a retry could achieve.
@@ -129,6 +131,6 @@ const (
 	// OtherLane leaves a failed lane down while another one works, and acts as
 	// Retry once none does.
 	OtherLane
-	// GiveUp fails the dial, or abandons the lane for good.
+	// GiveUp fails the dial or call, or abandons the lane for good.
 	GiveUp
 )

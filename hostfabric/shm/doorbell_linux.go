@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 
@@ -30,6 +31,8 @@ type doorbell struct {
 
 	mu     sync.Mutex // orders answer, which the reactor calls, with close
 	closed bool
+	// parcels are the files that have come and that nobody has asked for yet.
+	parcels []*os.File
 }
 
 func newDoorbell(reactor *socket.Reactor, conn *net.UnixConn, wake func()) (*doorbell, error) {
@@ -39,8 +42,7 @@ func newDoorbell(reactor *socket.Reactor, conn *net.UnixConn, wake func()) (*doo
 	}
 	d := &doorbell{reactor: reactor, fd: fd, wake: wake}
 	if err := reactor.Watch(fd, unix.EPOLLIN|unix.EPOLLET, d.answer); err != nil {
-		d.close()
-		return nil, err
+		return nil, errors.Join(err, d.close())
 	}
 	return d, nil
 }
@@ -52,23 +54,33 @@ func (d *doorbell) ring() { _, _ = socket.Send(d.fd, ringByte, nil) }
 func (d *doorbell) answer() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	var heard [512]byte
-	// The bound keeps a peer that rings for ever from holding the reactor.
-	for range 16 {
-		if d.closed || d.failure() != nil {
-			break
-		}
-		n, err := unix.Read(d.fd, heard[:])
-		if errors.Is(err, unix.EAGAIN) {
-			break
-		}
-		if n <= 0 {
-			d.failed.Store(&hostfabric.ErrPeerExited)
-		} else if bytes.Contains(heard[:n], farewellByte) {
-			d.failed.Store(&errClosedByPeer)
-		}
+	// The bound keeps a peer that rings for ever from holding the reactor. It is
+	// above what a socket holds, so that a hang-up behind it all is still seen.
+	for i := 0; i < 1024 && d.listenLocked(); i++ {
 	}
 	d.wake()
+}
+
+// listenLocked reads once, and reports whether there may be more.
+func (d *doorbell) listenLocked() bool {
+	if d.closed || d.failure() != nil {
+		return false
+	}
+	var heard [512]byte
+	var ancillary [24]byte // unix.CmsgSpace(4)
+	n, ancillaryLength, errno := socket.ReceiveWithRights(d.fd, heard[:], ancillary[:])
+	switch {
+	case errno == unix.EAGAIN:
+		return false
+	case n <= 0:
+		d.failed.Store(&hostfabric.ErrPeerExited)
+	case bytes.Contains(heard[:n], farewellByte):
+		d.failed.Store(&errClosedByPeer)
+	}
+	if n > 0 && ancillaryLength > 0 {
+		d.storeLocked(bytes.Clone(ancillary[:ancillaryLength]))
+	}
+	return true
 }
 
 func (d *doorbell) failure() error {
@@ -82,6 +94,7 @@ func (d *doorbell) close() error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.closed = true
+	d.dropParcelsLocked(len(d.parcels))
 	_, _ = socket.Send(d.fd, farewellByte, nil) // The peer may be gone.
 	d.reactor.Forget(d.fd)
 	return unix.Close(d.fd)

@@ -3,11 +3,9 @@ package shm
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
@@ -16,6 +14,7 @@ import (
 	"github.com/wasmlane/wasmlane/hostfabric/socket"
 	"github.com/wasmlane/wasmlane/internal/budget"
 	"github.com/wasmlane/wasmlane/internal/fault"
+	"github.com/wasmlane/wasmlane/internal/sharedmem"
 )
 
 // Driver makes shared-memory lanes.
@@ -79,15 +78,15 @@ func (d *Driver) Open(link *hostfabric.Link, options hostfabric.Options) (hostfa
 	return &lane{
 		bell: bell,
 		free: rings.free,
-		out:  producer{ring: ringIn(rings.out), active: smallRing, grow: func() error { return populate(rings.out) }},
-		in:   consumer{ring: ringIn(rings.in)},
+		out:  producer{ring: ringIn(rings.out.Bytes), active: smallRing, grow: rings.out.Populate},
+		in:   consumer{ring: ringIn(rings.in.Bytes)},
 	}, nil
 }
 
 type ringPair struct {
 	memory  *budget.Budget
 	charged int
-	out, in []byte
+	out, in *sharedmem.Memory
 }
 
 // exchange sends our ring and maps the peer's. It returns a reason if this
@@ -95,11 +94,11 @@ type ringPair struct {
 func (p *ringPair) exchange(conn *net.UnixConn, reason string) (string, error) {
 	var rights []byte
 	if reason == "" {
-		if file, err := p.create(); err != nil {
+		if err := p.create(); err != nil {
 			reason = "cannot create shared memory: " + err.Error()
 		} else {
-			defer file.Close()
-			rights = unix.UnixRights(int(file.Fd()))
+			defer p.out.CloseFile()
+			rights = unix.UnixRights(int(p.out.File.Fd()))
 		}
 	}
 	if _, _, err := conn.WriteMsgUnix(ringByte, rights, nil); err != nil {
@@ -119,7 +118,7 @@ func (p *ringPair) exchange(conn *net.UnixConn, reason string) (string, error) {
 	case flags&unix.MSG_CTRUNC != 0:
 		reason = "cannot receive shared memory: " + unix.EMFILE.Error()
 	case len(files) > 0:
-		if p.in, err = mapMemory(files[0], mappingSize); err != nil {
+		if p.in, err = sharedmem.Map(files[0], mappingSize, true); err != nil {
 			reason = "cannot map shared memory: " + err.Error()
 		}
 	default:
@@ -128,24 +127,18 @@ func (p *ringPair) exchange(conn *net.UnixConn, reason string) (string, error) {
 	return reason, nil
 }
 
-func (p *ringPair) create() (*os.File, error) {
+func (p *ringPair) create() (err error) {
 	if !p.memory.Take(2*mappingSize, nil) {
-		return nil, fmt.Errorf("%w: all %d bytes of shared memory are in use", fault.ErrBudget, p.memory.Limit())
+		return fmt.Errorf("%w: all %d bytes of Limits.SharedMemory are in use", fault.ErrBudget, p.memory.Limit())
 	}
 	p.charged = 2 * mappingSize
-	file, err := createMemory(mappingSize, controlSize+smallRing)
-	if err != nil {
-		return nil, err
-	}
-	if p.out, err = mapMemory(file, mappingSize); err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
+	p.out, err = sharedmem.New(mappingSize, controlSize+smallRing)
+	return err
 }
 
 func (p *ringPair) free() {
-	unmap(p.out)
-	unmap(p.in)
+	p.out.Release()
+	p.in.Release()
 	p.memory.Give(p.charged)
 }
 

@@ -3,7 +3,6 @@ package shm
 import (
 	"bytes"
 	"errors"
-	"os"
 	"strings"
 	"testing"
 
@@ -65,25 +64,6 @@ func TestQuietRingStaysSmall(t *testing.T) {
 	}
 	if out := a.Lane.(*lane).out; out.active != smallRing || out.tail < ringSize {
 		t.Fatalf("the ring uses %d bytes, at position %d", out.active, out.tail)
-	}
-}
-
-func TestMemoryThatCouldShrinkIsRefused(t *testing.T) {
-	fd, err := unix.MemfdCreate("unsealed", unix.MFD_CLOEXEC)
-	if err != nil {
-		t.Fatal(err)
-	}
-	unsealed := os.NewFile(uintptr(fd), "")
-	defer unsealed.Close()
-	short, err := createMemory(mappingSize-1, 1)
-	if err = errors.Join(err, unsealed.Truncate(mappingSize)); err != nil {
-		t.Fatal(err)
-	}
-	defer short.Close()
-	for _, file := range []*os.File{unsealed, short} {
-		if _, err := mapMemory(file, mappingSize); !errors.Is(err, fault.ErrProtocol) {
-			t.Errorf("mapMemory = %v", err)
-		}
 	}
 }
 

@@ -32,6 +32,16 @@ func transfer(plain, vectored uintptr, fd int, first, second []byte, flags uintp
 	return int(n), errno
 }
 
+// ReceiveWithRights reads from a non-blocking Unix socket. Unlike unix.Recvmsg it allocates nothing.
+func ReceiveWithRights(fd int, data, ancillary []byte) (n, ancillaryLength int, errno unix.Errno) {
+	vector := unix.Iovec{Base: &data[0]}
+	vector.SetLen(len(data))
+	message := unix.Msghdr{Iov: &vector, Iovlen: 1, Control: &ancillary[0]}
+	message.SetControllen(len(ancillary))
+	read, _, errno := unix.RawSyscall(unix.SYS_RECVMSG, uintptr(fd), uintptr(unsafe.Pointer(&message)), unix.MSG_CMSG_CLOEXEC)
+	return int(read), int(message.Controllen), errno
+}
+
 // epollReady returns how many events are ready now.
 func epollReady(epoll uintptr, events []unix.EpollEvent) int {
 	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, epoll, uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0)

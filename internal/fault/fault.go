@@ -17,15 +17,25 @@ var (
 
 // The causes.
 var (
-	ErrPeerLost       = errors.New("peer lost")
-	ErrPeerClosed     = errors.New("peer closed the endpoint")
-	ErrProtocol       = errors.New("protocol violation")
-	ErrKeyMismatch    = errors.New("the cluster keys differ")
-	ErrVersion        = errors.New("no common wire version")
-	ErrNoLane         = errors.New("no lane is allowed")
-	ErrBudget         = errors.New("budget exhausted")
-	ErrTooLarge       = errors.New("too large")
-	ErrUnknownHandler = errors.New("unknown handler")
+	ErrPeerLost        = errors.New("peer lost")
+	ErrPeerClosed      = errors.New("peer closed the endpoint")
+	ErrProtocol        = errors.New("protocol violation")
+	ErrKeyMismatch     = errors.New("the cluster keys differ")
+	ErrVersion         = errors.New("no common wire version")
+	ErrNoLane          = errors.New("no lane is allowed")
+	ErrBudget          = errors.New("budget exhausted")
+	ErrTooLarge        = errors.New("too large")
+	ErrUnknownHandler  = errors.New("unknown handler")
+	ErrUnknownMethod   = errors.New("unknown method")
+	ErrNoListener      = errors.New("no such stream listener")
+	ErrHandlerPanic    = errors.New("the handler panicked")
+	ErrShortBuffer     = errors.New("the buffer is too small")
+	ErrCancelledByPeer = errors.New("the peer gave up the operation")
+	ErrBadKey          = errors.New("the key is wrong, or its region is closed")
+	ErrOutOfBounds     = errors.New("out of bounds")
+	ErrNoRight         = errors.New("the key lacks the right")
+	ErrMisaligned      = errors.New("the atomic's address is misaligned")
+	ErrLoan            = errors.New("the loan is not the caller's to use")
 )
 
 // Error is a failed operation.
@@ -43,6 +53,9 @@ type Error struct {
 
 func (e *Error) Error() string {
 	var text strings.Builder
+	if e.Op == "" {
+		return e.Outcome.Error() + ": " + e.Err.Error()
+	}
 	text.WriteString("wasmlane: " + e.Op)
 	if e.Peer != "" {
 		text.WriteString(", peer " + e.Peer)
@@ -80,4 +93,23 @@ func Violation(what string) error { return fmt.Errorf("%w: %s", ErrProtocol, wha
 // TooLarge describes input past a limit.
 func TooLarge(what string, size, limit int) error {
 	return fmt.Errorf("%w: %s of %d bytes exceeds the limit of %d", ErrTooLarge, what, size, limit)
+}
+
+// ShortBuffer describes a payload that does not fit.
+func ShortBuffer(size, room int) error {
+	return fmt.Errorf("%w: the payload has %d bytes and the buffer %d", ErrShortBuffer, size, room)
+}
+
+// Mark returns err as the result of NotSent, Refused or Unknown, if that is what it is.
+func Mark(err error) (*Error, bool) {
+	marked, ok := err.(*Error) //nolint:errorlint // Only the outermost mark is the operation's own.
+	return marked, ok && marked.Op == ""
+}
+
+// Cause returns err without its Mark.
+func Cause(err error) error {
+	if marked, ok := Mark(err); ok {
+		return marked.Err
+	}
+	return err
 }

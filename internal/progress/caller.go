@@ -2,23 +2,37 @@ package progress
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/wasmlane/wasmlane/internal/cpu"
 )
 
-// Sleep, after Spin, leaves the polling to the library until a ticket is ready or ctx ends.
+// Sleep follows Spin. It leaves the polling to the library until a ticket is ready or ctx ends.
 func (t *Task) Sleep(ctx context.Context, tickets ...Ticket) error {
 	t.parked.Add(1)
 	defer t.parked.Add(-1)
+	e := t.engine
+	t.endLease()
+	// What this caller waits for may depend on a task that it was polling on the side.
+	if lent := e.lent.Load(); lent != nil && e.callers.Load() == 0 {
+		for _, other := range *lent {
+			other.endLease()
+		}
+	}
+	sleeper, ok := e.sleepers.Get().(chan struct{})
+	if !ok {
+		sleeper = make(chan struct{}, 1)
+	}
+	defer e.sleepers.Put(sleeper)
+	return sleep(ctx, sleeper, tickets)
+}
+
+func (t *Task) endLease() {
 	if _, wasLeased := t.shift(leased, cold); wasLeased {
 		t.Settle()
 	}
-	return t.engine.sleep(ctx, tickets)
 }
-
-// Sleep is for a caller who cannot tell which task will serve it.
-func (e *Engine) Sleep(ctx context.Context, tickets ...Ticket) error { return e.sleep(ctx, tickets) }
 
 // Spin polls for as long as that pays, and reports whether a ticket became ready.
 func (t *Task) Spin(ctx context.Context, tickets ...Ticket) bool {
@@ -41,7 +55,11 @@ func (t *Task) pollUntil(ctx context.Context, tickets []Ticket, maySpin bool) {
 	patience := &t.engine.patience
 	var idleSince time.Duration
 	for pass := 1; !anyReady(tickets); pass++ {
-		switch activity := t.pollForCaller(); {
+		activity := t.pollForCaller()
+		if pass%othersEvery == 0 {
+			activity |= t.pollOther(pass / othersEvery)
+		}
+		switch {
 		case activity&Served != 0:
 			return // A poller is on its way, and needs the core.
 		case activity != 0:
@@ -69,6 +87,29 @@ func (t *Task) pollUntil(ctx context.Context, tickets []Ticket, maySpin bool) {
 			}
 		}
 	}
+}
+
+// othersEvery is how often a caller looks at one of the other leased tasks, which
+// nobody else may be polling: it may be sending to one peer and waiting for another.
+const othersEvery = 2
+
+func (t *Task) pollOther(turn int) Activity {
+	lent := t.engine.lent.Load()
+	if lent == nil || len(*lent) == 0 {
+		return 0
+	}
+	other := (*lent)[turn%len(*lent)]
+	if other == t || other.state.Load()&phaseMask != leased {
+		return 0
+	}
+	activity := other.source.Poll(false)
+	if activity&Served != 0 {
+		other.Summon()
+	} else if activity != 0 {
+		other.renewed.Store(true)
+		other.Settle()
+	}
+	return activity
 }
 
 func (t *Task) pollForCaller() Activity {
@@ -107,6 +148,7 @@ func (t *Task) earnLease() {
 	if !t.listed {
 		t.listed = true
 		e.leases = append(e.leases, t)
+		e.lent.Store(new(slices.Clone(e.leases)))
 	}
 	e.watchLocked()
 	// A caller who parks raises parked and then looks for a lease to end.

@@ -33,6 +33,8 @@ type Engine struct {
 	// they spin on at most spinLimit cores, and callers come first.
 	callers, running atomic.Int32
 	hasInbox         atomic.Bool
+	// lent is a copy of leases for spinning callers, who poll them all.
+	lent atomic.Pointer[[]*Task]
 
 	mu         sync.Mutex
 	inbox      []entry // hot tasks that no poller has adopted yet
@@ -84,7 +86,7 @@ func (e *Engine) Close(ctx context.Context) error {
 	if idle {
 		return nil
 	}
-	return e.sleep(ctx, []Ticket{ticket})
+	return Sleep(ctx, ticket)
 }
 
 // enqueueLocked gives a hot task to a new poller, or to those that are running.

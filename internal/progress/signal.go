@@ -71,12 +71,12 @@ func anyReady(tickets []Ticket) bool {
 	return false
 }
 
-// sleep parks until a ticket is ready or ctx ends.
-func (e *Engine) sleep(ctx context.Context, tickets []Ticket) error {
-	sleeper, ok := e.sleepers.Get().(chan struct{})
-	if !ok {
-		sleeper = make(chan struct{}, 1)
-	}
+// Sleep parks until a ticket is ready or ctx ends. It is for a caller who has no task to poll.
+func Sleep(ctx context.Context, tickets ...Ticket) error {
+	return sleep(ctx, make(chan struct{}, 1), tickets)
+}
+
+func sleep(ctx context.Context, sleeper chan struct{}, tickets []Ticket) error {
 	for _, t := range tickets {
 		t.signal.enrol(sleeper)
 	}
@@ -91,6 +91,5 @@ func (e *Engine) sleep(ctx context.Context, tickets []Ticket) error {
 	for _, t := range tickets {
 		t.signal.withdraw(sleeper)
 	}
-	e.sleepers.Put(sleeper)
 	return err
 }

@@ -38,6 +38,7 @@ func (e *Engine) watch() {
 
 func (e *Engine) inspect() bool {
 	e.mu.Lock()
+	before := len(e.leases)
 	e.leases = slices.DeleteFunc(e.leases, func(t *Task) bool {
 		if !t.renewed.Swap(false) {
 			t.heatLocked(leased)
@@ -45,6 +46,9 @@ func (e *Engine) inspect() bool {
 		t.listed = t.state.Load()&phaseMask == leased
 		return !t.listed
 	})
+	if len(e.leases) != before {
+		e.lent.Store(new(slices.Clone(e.leases)))
+	}
 	for i := len(e.pollers) - 1; i >= 0; i-- {
 		p := e.pollers[i]
 		// Zero stands for "not seen yet", which gives a new poller a whole tick.

@@ -28,7 +28,6 @@ type Terms struct {
 	// Lanes lists the kinds that may carry data. Empty means any.
 	Lanes      []string      `json:"lanes,omitempty"`
 	Encryption string        `json:"encryption"`
-	MaxPayload int           `json:"max_payload"`
 	Expiry     time.Duration `json:"expiry"`
 }
 

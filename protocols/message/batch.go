@@ -36,7 +36,7 @@ func (p *Protocol) SendBatch(ctx context.Context, id ID, batch []Outgoing) (int,
 			sent += n
 			continue
 		}
-		op, err := p.Send(ctx, id, batch[sent].Header, batch[sent].Payload)
+		op, err := p.Send(ctx, id, batch[sent].Header, [][]byte{batch[sent].Payload})
 		if err == nil {
 			err = op.Finish(ctx)
 		}
@@ -50,7 +50,7 @@ func (p *Protocol) SendBatch(ctx context.Context, id ID, batch []Outgoing) (int,
 
 // pack encodes the leading small messages into buffer.
 func (p *Protocol) pack(buffer []byte, batch []Outgoing) (body []byte, n int) {
-	limit := min(maxEntry, p.session.EagerBelow(sdk.OpMessage)-1, p.config.PeerMaxPayload)
+	limit := min(maxEntry, p.session.EagerBelow(sdk.OpMessage)-1)
 	at := 0
 	for ; n < len(batch); n++ {
 		header, payload := batch[n].Header, batch[n].Payload

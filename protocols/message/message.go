@@ -9,6 +9,7 @@ package message
 import (
 	"github.com/wasmlane/wasmlane/internal/budget"
 	"github.com/wasmlane/wasmlane/protocols/internal/fifo"
+	"github.com/wasmlane/wasmlane/protocols/loan"
 	"github.com/wasmlane/wasmlane/protocols/rendezvous"
 	"github.com/wasmlane/wasmlane/protocols/session"
 	"github.com/wasmlane/wasmlane/protocols/wire"
@@ -20,12 +21,26 @@ const MaxHeader = 4 << 10
 // An ID names a handler.
 type ID uint16
 
+// A Form is how a handler takes large payloads.
+type Form uint8
+
+const (
+	// Unknown means that there is no handler.
+	Unknown Form = iota
+	// Whole handlers get them in a buffer of the library's.
+	Whole
+	// Placed handlers say where they go.
+	Placed
+)
+
 // A Consumer runs the user's handlers.
 type Consumer interface {
-	// Knows reports whether there is a handler. One that is known stays so.
-	Knows(id ID) bool
-	// Handle and HandleBatch are called on a library goroutine, with the session
-	// unlocked. Their bytes are valid until they return.
+	// Form says what kind of handler there is. One that is known stays so.
+	Form(id ID) Form
+	// The Handle methods are called on a library goroutine, with the session
+	// unlocked. Their arguments are valid until they return. HandleIncoming is only
+	// for handlers that have been Placed.
+	HandleIncoming(id ID, header []byte, payload *Incoming)
 	Handle(id ID, header, payload []byte)
 	HandleBatch(id ID, batch *Batch)
 	// Report takes a failure that no caller is waiting for.
@@ -37,8 +52,8 @@ type Config struct {
 	Consumer Consumer
 	// Buffers bounds the large payloads that all sessions hold for their handlers.
 	Buffers *budget.Budget
-	// MaxPayload is the largest payload that this side takes, and PeerMaxPayload the other.
-	MaxPayload, PeerMaxPayload int
+	// MaxPayload is the largest payload for which this side finds a buffer.
+	MaxPayload int
 	// ReplyBytes bounds the copies of large replies.
 	ReplyBytes int
 }
@@ -48,6 +63,7 @@ type Protocol struct {
 	config    Config
 	session   *session.Session
 	transfers *rendezvous.Transfers
+	loans     *loan.Pool
 
 	// busy says that a handler is running, or that a job is on its way to run one.
 	busy bool
@@ -66,9 +82,9 @@ type Protocol struct {
 }
 
 // New adds the protocol to s.
-func New(s *session.Session, transfers *rendezvous.Transfers, config Config) *Protocol {
-	p := &Protocol{config: config, session: s, transfers: transfers}
-	s.Register(p, wire.Message, wire.MessageBatch, wire.MessageOffer, wire.MessageRejected)
+func New(s *session.Session, transfers *rendezvous.Transfers, loans *loan.Pool, config Config) *Protocol {
+	p := &Protocol{config: config, session: s, transfers: transfers, loans: loans}
+	s.Register(p, wire.Message, wire.MessageBatch, wire.MessageOffer, wire.MessageLoan, wire.MessageRejected)
 	return p
 }
 

@@ -16,9 +16,9 @@ func (p *Protocol) Receive(kind wire.Kind, arg uint64, body []byte) error {
 		return nil
 	case headerLength > min(MaxHeader, uint64(len(body))):
 		return fault.Violation("a message is shorter than its header")
-	case kind == wire.MessageOffer:
-		return p.onOffer(arg, body)
-	case !p.config.Consumer.Knows(id):
+	case isOffer(kind):
+		return p.onOffer(kind, arg, body)
+	case p.config.Consumer.Form(id) == Unknown:
 		p.config.Consumer.Report(unknownHandler(id))
 		p.session.ControlLocked(wire.MessageRejected, uint64(id), nil, nil)
 		p.session.ReleaseLocked(kind, len(body))
@@ -73,7 +73,7 @@ func (p *Protocol) schedule() {
 }
 
 func (p *Protocol) frontIsReady() bool {
-	return !p.backlog.Empty() && (wire.Kind(p.backlog.Front()[0]) != wire.MessageOffer || p.offers.At(0).ended)
+	return !p.backlog.Empty() && (!isOffer(wire.ParseHeader(p.backlog.Front()).Kind) || p.offers.At(0).ready())
 }
 
 // drain is the Protocol as the job that works off its backlog.
@@ -84,7 +84,7 @@ func (d *drain) RunLocked() {
 	for p.frontIsReady() {
 		frame := p.backlog.Front()
 		h, body := wire.ParseHeader(frame), frame[wire.HeaderSize:]
-		if h.Kind == wire.MessageOffer {
+		if isOffer(h.Kind) {
 			p.handleOffer(h.Arg, body)
 		} else {
 			p.session.Unlock()

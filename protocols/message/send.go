@@ -6,6 +6,7 @@ import (
 
 	"github.com/wasmlane/wasmlane/internal/bufpool"
 	"github.com/wasmlane/wasmlane/internal/fault"
+	"github.com/wasmlane/wasmlane/protocols/loan"
 	"github.com/wasmlane/wasmlane/protocols/rendezvous"
 	"github.com/wasmlane/wasmlane/protocols/session"
 	"github.com/wasmlane/wasmlane/protocols/wire"
@@ -13,27 +14,35 @@ import (
 )
 
 // Send commits one message. If it returns an Op, payload is in use until that is complete.
-func (p *Protocol) Send(ctx context.Context, id ID, header, payload []byte) (*session.Op, error) {
-	if len(header) > MaxHeader || len(payload) > p.config.PeerMaxPayload {
-		return nil, p.tooLarge(header, len(payload))
+func (p *Protocol) Send(ctx context.Context, id ID, header []byte, payload [][]byte) (*session.Op, error) {
+	if len(header) > MaxHeader {
+		return nil, headerTooLarge(header)
 	}
-	if p.session.Eager(sdk.OpMessage, len(payload)) {
-		return nil, p.session.Send(ctx, wire.Message, packArg(id, header), header, payload)
+	if !p.session.Eager(sdk.OpMessage, rendezvous.Size(payload)) {
+		return p.transfers.Send(ctx, sdk.OpMessage, wire.MessageOffer, packArg(id, header), nil, header, rendezvous.Many(payload))
 	}
-	return p.transfers.Send(ctx, sdk.OpMessage, wire.MessageOffer, packArg(id, header), header, rendezvous.One(payload))
+	flat, buffer := rendezvous.Flatten(payload)
+	err := p.session.Send(ctx, wire.Message, packArg(id, header), header, flat)
+	buffer.Free()
+	return nil, err
 }
 
-func (p *Protocol) tooLarge(header []byte, payload int) error {
+func headerTooLarge(header []byte) error {
+	return fault.NotSent(fault.TooLarge("a header", len(header), MaxHeader))
+}
+
+// Lend commits a message whose payload is the first length bytes of a loan.
+func (p *Protocol) Lend(ctx context.Context, id ID, header []byte, payload *loan.Loan, length int) (*session.Op, error) {
 	if len(header) > MaxHeader {
-		return fault.NotSent(fault.TooLarge("a header", len(header), MaxHeader))
+		return nil, headerTooLarge(header)
 	}
-	return fault.NotSent(fault.TooLarge("a payload", payload, p.config.PeerMaxPayload))
+	return p.loans.Lend(ctx, packArg(id, header), header, payload, length)
 }
 
 // Reply is Send that never waits: what cannot leave now is copied, within a budget.
 func (p *Protocol) Reply(id ID, header, payload []byte) error {
-	if len(header) > MaxHeader || len(payload) > p.config.PeerMaxPayload {
-		return p.tooLarge(header, len(payload))
+	if len(header) > MaxHeader {
+		return headerTooLarge(header)
 	}
 	if p.session.Eager(sdk.OpMessage, len(payload)) {
 		return p.session.Enqueue(wire.Message, packArg(id, header), header, payload)
@@ -49,7 +58,7 @@ func (p *Protocol) replyLarge(id ID, header []byte, payload *bufpool.Buffer) err
 		return fault.NotSent(fmt.Errorf("%w: %d bytes of replies wait for the peer", fault.ErrBudget, p.replyBytes))
 	}
 	announced := false
-	source, err := p.transfers.OfferLocked(sdk.OpMessage, rendezvous.One(payload.B), func(err error) {
+	descriptor, err := p.transfers.OfferLocked(sdk.OpMessage, rendezvous.One(payload.B), func(err error) {
 		p.replyBytes -= len(payload.B)
 		payload.Free()
 		if err != nil && announced {
@@ -61,8 +70,8 @@ func (p *Protocol) replyLarge(id ID, header []byte, payload *bufpool.Buffer) err
 	}
 	p.replyBytes += len(payload.B)
 	var head [rendezvous.DescriptorSize]byte
-	if err := p.session.Enqueue(wire.MessageOffer, packArg(id, header), source.DescriptorLocked().Append(head[:0]), header); err != nil {
-		source.WithdrawLocked(err)
+	if err := p.session.Enqueue(wire.MessageOffer, packArg(id, header), descriptor.Append(head[:0]), header); err != nil {
+		p.transfers.WithdrawLocked(descriptor.ID, err)
 		return err
 	}
 	announced = true

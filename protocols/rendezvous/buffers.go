@@ -1,6 +1,10 @@
 package rendezvous
 
-import "sort"
+import (
+	"sort"
+
+	"github.com/wasmlane/wasmlane/internal/bufpool"
+)
 
 // Buffers is a payload in one piece or several. The zero value is empty.
 type Buffers struct {
@@ -49,4 +53,40 @@ func (b Buffers) At(offset, length int) []byte {
 		part, offset = p.parts[i], offset-(p.ends[i]-len(p.parts[i]))
 	}
 	return part[offset:min(len(part), offset+length)]
+}
+
+// Fill copies data to the start of the buffers, which have room for it.
+func (b Buffers) Fill(data []byte) {
+	if b.many == nil {
+		copy(b.one, data)
+		return
+	}
+	for _, part := range b.many.parts {
+		data = data[copy(part, data):]
+	}
+}
+
+// Size returns the length of a payload in parts.
+func Size(parts [][]byte) (size int) {
+	for _, part := range parts {
+		size += len(part)
+	}
+	return size
+}
+
+// Flatten returns a small payload in one piece. The caller frees the buffer, which may be nil.
+func Flatten(parts [][]byte) ([]byte, *bufpool.Buffer) {
+	if len(parts) == 1 {
+		return parts[0], nil
+	}
+	return gather(parts)
+}
+
+func gather(parts [][]byte) ([]byte, *bufpool.Buffer) {
+	buffer := bufpool.Get(Size(parts))
+	flat := buffer.B[:0]
+	for _, part := range parts {
+		flat = append(flat, part...)
+	}
+	return flat, buffer
 }

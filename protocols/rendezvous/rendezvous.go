@@ -30,7 +30,7 @@ type Transfers struct {
 	interrupted bool
 
 	lastID  uint64
-	sources map[uint64]*Source
+	sources map[uint64]*source
 	// ready lists the sources that have been pulled, by id, since any may end before its turn.
 	ready fifo.Queue[uint64]
 	// streak is how much the first of them has sent in its turn.
@@ -43,7 +43,7 @@ type Transfers struct {
 
 // New adds the protocol to s.
 func New(s *session.Session) *Transfers {
-	t := &Transfers{session: s, sources: map[uint64]*Source{}, sinks: map[uint64]*Sink{}}
+	t := &Transfers{session: s, sources: map[uint64]*source{}, sinks: map[uint64]*Sink{}}
 	s.Register(t, wire.Pull, wire.Done, wire.Abort)
 	s.SetBulk(t)
 	return t
@@ -74,32 +74,32 @@ func ReadDescriptor(fields *wire.Reader) (Descriptor, error) {
 func (t *Transfers) Receive(kind wire.Kind, id uint64, body []byte) error {
 	if kind == wire.Abort {
 		if sink := t.sinks[id]; sink != nil {
-			sink.finishLocked(ErrAborted)
+			sink.finishLocked(fault.ErrCancelledByPeer)
 		}
 		return nil
 	}
-	source := t.sources[id]
-	if source == nil {
+	s := t.sources[id]
+	if s == nil {
 		return nil
 	}
 	fields := wire.Reader{Rest: body}
 	if kind == wire.Done {
-		source.finishLocked(wire.Verdict(fields.Word()).Err())
+		s.finishLocked(wire.Verdict(fields.Word()).Err())
 		return nil
 	}
-	offset, length, size := fields.Word(), fields.Word(), uint64(source.data.Len())
+	offset, length, size := fields.Word(), fields.Word(), uint64(s.data.Len())
 	if offset > size || length > size-offset {
 		return fault.Violation(fmt.Sprintf("a pull of %d bytes at %d from a payload of %d", length, offset, size))
 	}
-	return source.pulledLocked(span{int(offset), int(offset + length)})
+	return s.pulledLocked(span{int(offset), int(offset + length)})
 }
 
 // End implements session.Protocol.
 func (t *Transfers) End(cause error) {
 	t.ended, t.interrupted = cause, len(t.sources) > 0
 	t.ready = fifo.Queue[uint64]{}
-	for _, source := range t.sources {
-		source.finishLocked(fault.Unknown(cause))
+	for _, s := range t.sources {
+		s.finishLocked(fault.Unknown(cause))
 	}
 	for _, sink := range t.sinks {
 		sink.finishLocked(cause)

@@ -1,14 +1,9 @@
 package rendezvous
 
 import (
-	"errors"
-
 	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/protocols/wire"
 )
-
-// ErrAborted ends a receive whose sender gave up.
-var ErrAborted = errors.New("the sender cancelled the transfer")
 
 // A Receiver owns a Sink.
 type Receiver interface {
@@ -27,22 +22,31 @@ type Sink struct {
 	got       spans
 }
 
+var errAnnouncedTwice = fault.Violation("a payload was announced twice")
+
 // ExpectLocked starts on an announced payload. Unless it is declined, receiver hears how it ends.
 func (t *Transfers) ExpectLocked(sink *Sink, d Descriptor, receiver Receiver) error {
 	if t.sinks[d.ID] != nil {
-		return fault.Violation("a payload was announced twice")
+		return errAnnouncedTwice
 	}
 	*sink = Sink{Descriptor: d, transfers: t, receiver: receiver, got: sink.got[:0]}
 	t.sinks[d.ID] = sink
 	return nil
 }
 
-// DeclineLocked refuses an announced payload. Nothing more is written to its place.
-func (t *Transfers) DeclineLocked(d Descriptor, verdict wire.Verdict) {
-	if sink := t.sinks[d.ID]; sink != nil {
-		sink.forget()
+// RefuseLocked answers an announced payload in place of ExpectLocked.
+func (t *Transfers) RefuseLocked(d Descriptor, verdict wire.Verdict) error {
+	if t.sinks[d.ID] != nil {
+		return errAnnouncedTwice
 	}
 	t.answer(d.ID, verdict)
+	return nil
+}
+
+// DeclineLocked gives up an expected payload that has not ended. Nothing more is written to its place.
+func (s *Sink) DeclineLocked(verdict wire.Verdict) {
+	s.transfers.answer(s.ID, verdict)
+	s.forget()
 }
 
 func (t *Transfers) answer(id uint64, verdict wire.Verdict) {

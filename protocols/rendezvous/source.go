@@ -17,8 +17,8 @@ const (
 	turnBytes = 16 << 20
 )
 
-// A Source is the sending side of a transfer.
-type Source struct {
+// A source is the sending side of a transfer.
+type source struct {
 	session.Op
 	transfers *Transfers
 	id        uint64
@@ -30,12 +30,19 @@ type Source struct {
 	whenDone func(error)
 }
 
-var sources = sync.Pool{New: func() any { return new(Source) }}
+var sources = sync.Pool{New: func() any { return new(source) }}
 
-// OfferLocked makes data available to the peer, once it is sent the source's
-// Descriptor. data is in use until the source's Op is complete or, if whenDone
-// is not nil, until that is called, with the session locked.
-func (t *Transfers) OfferLocked(op sdk.Op, data Buffers, whenDone func(error)) (*Source, error) {
+// OfferLocked makes data available to the peer, which must then be sent the
+// Descriptor. data is in use until whenDone is called, with the session locked.
+func (t *Transfers) OfferLocked(op sdk.Op, data Buffers, whenDone func(error)) (Descriptor, error) {
+	s, err := t.addLocked(op, data, whenDone)
+	if err != nil {
+		return Descriptor{}, err
+	}
+	return Descriptor{s.id, data.Len()}, nil
+}
+
+func (t *Transfers) addLocked(op sdk.Op, data Buffers, whenDone func(error)) (*source, error) {
 	if t.ended != nil {
 		return nil, fault.NotSent(t.ended)
 	}
@@ -43,7 +50,7 @@ func (t *Transfers) OfferLocked(op sdk.Op, data Buffers, whenDone func(error)) (
 		return nil, fault.NotSent(fault.TooLarge("a payload", data.Len(), MaxSize))
 	}
 	t.lastID++
-	s := sources.Get().(*Source)
+	s := sources.Get().(*source)
 	s.transfers, s.id, s.op, s.data, s.whenDone = t, t.lastID, op, data, whenDone
 	s.Begin(t.session, s, "the peer to take a large payload")
 	t.sources[s.id] = s
@@ -51,18 +58,20 @@ func (t *Transfers) OfferLocked(op sdk.Op, data Buffers, whenDone func(error)) (
 	return s, nil
 }
 
-// Send offers data in a frame whose body is its Descriptor and then rest.
-func (t *Transfers) Send(ctx context.Context, op sdk.Op, kind wire.Kind, arg uint64, rest []byte, data Buffers) (*session.Op, error) {
+// Send offers data in a frame whose body is its Descriptor, fields and then
+// rest. data is in use until the Op is complete.
+func (t *Transfers) Send(ctx context.Context, op sdk.Op, kind wire.Kind, arg uint64, fields, rest []byte, data Buffers) (*session.Op, error) {
 	t.session.Lock()
-	s, err := t.OfferLocked(op, data, nil)
+	s, err := t.addLocked(op, data, nil)
 	t.session.Unlock()
 	if err != nil {
 		return nil, err
 	}
-	var head [DescriptorSize]byte
-	if err := t.session.Send(ctx, kind, arg, Descriptor{s.id, data.Len()}.Append(head[:0]), rest); err != nil {
+	var space [128]byte
+	head := append(Descriptor{s.id, data.Len()}.Append(space[:0]), fields...)
+	if err := t.session.Send(ctx, kind, arg, head, rest); err != nil {
 		t.session.Lock()
-		s.WithdrawLocked(err)
+		t.WithdrawLocked(s.id, err)
 		t.session.Unlock()
 		s.Recycle()
 		return nil, err
@@ -70,18 +79,15 @@ func (t *Transfers) Send(ctx context.Context, op sdk.Op, kind wire.Kind, arg uin
 	return &s.Op, nil
 }
 
-// DescriptorLocked returns what announces the source.
-func (s *Source) DescriptorLocked() Descriptor { return Descriptor{s.id, s.data.Len()} }
-
-// WithdrawLocked ends a source that was never announced.
-func (s *Source) WithdrawLocked(cause error) {
-	if s.transfers.sources[s.id] == s {
+// WithdrawLocked ends an offer that was never announced, unless it has ended already.
+func (t *Transfers) WithdrawLocked(id uint64, cause error) {
+	if s := t.sources[id]; s != nil {
 		s.finishLocked(cause)
 	}
 }
 
 // Cancel implements session.Owner.
-func (s *Source) Cancel(cause error) {
+func (s *source) Cancel(cause error) {
 	t := s.transfers
 	t.session.Lock()
 	defer t.session.Unlock()
@@ -97,13 +103,13 @@ func (t *Transfers) AbortLocked(id uint64, cause error) {
 }
 
 // Recycle implements session.Owner.
-func (s *Source) Recycle() {
+func (s *source) Recycle() {
 	s.transfers, s.whenDone = nil, nil
 	s.Clear()
 	sources.Put(s)
 }
 
-func (s *Source) finishLocked(err error) {
+func (s *source) finishLocked(err error) {
 	t := s.transfers
 	delete(t.sources, s.id)
 	s.data, s.wanted, s.queued = Buffers{}, s.wanted[:0], false
@@ -116,7 +122,7 @@ func (s *Source) finishLocked(err error) {
 	t.finished.Fire()
 }
 
-func (s *Source) pulledLocked(wanted span) error {
+func (s *source) pulledLocked(wanted span) error {
 	if !s.queued {
 		s.queued, s.transfers.stuck = true, false
 		s.transfers.ready.Push(s.id)
@@ -151,7 +157,7 @@ func (t *Transfers) Push() bool {
 	return sent > 0
 }
 
-func (t *Transfers) nextTurn(s *Source) {
+func (t *Transfers) nextTurn(s *source) {
 	id := t.ready.Pop()
 	t.streak = 0
 	if s != nil {
@@ -161,26 +167,10 @@ func (t *Transfers) nextTurn(s *Source) {
 	}
 }
 
-// Drain waits until every transfer offered so far has ended, one way or another.
-func (t *Transfers) Drain(ctx context.Context) error {
-	t.session.Lock()
-	defer t.session.Unlock()
-	earlier := make([]uint64, 0, len(t.sources))
-	for id := range t.sources {
-		earlier = append(earlier, id)
-	}
-	for _, id := range earlier {
-		for t.sources[id] != nil {
-			ticket := t.finished.Ticket()
-			t.session.Unlock()
-			err := t.session.Wait(ctx, "the peer to take earlier large payloads", ticket)
-			t.session.Lock()
-			if err != nil {
-				return fault.Unknown(err)
-			}
-		}
-	}
-	return nil
+// Drain waits until the transfers offered so far for op, which may be OpAny, have ended one way or another.
+func (t *Transfers) Drain(ctx context.Context, op sdk.Op) error {
+	return session.Drain(ctx, t.session, "the peer to take earlier large payloads", &t.finished, t.sources,
+		func(s *source) bool { return op == sdk.OpAny || s.op == op })
 }
 
 // Interrupted reports whether the session ended while a payload was on its way.

@@ -15,11 +15,10 @@ import (
 	"github.com/wasmlane/wasmlane/protocols/wire"
 )
 
-// flushes numbers the calls of Flush. A call takes its number after its
-// caller's sends, so the answer to any later number covers them too.
+// flushes follows the peer's answers to Flush frames, which are numbered in order.
 type flushes struct {
-	asked, answered atomic.Uint64
-	answer          progress.Signal
+	answered atomic.Uint64
+	answer   progress.Signal
 }
 
 // Flush waits until the peer has accepted every frame sent or enqueued so far.
@@ -45,16 +44,12 @@ func (s *Session) flush(ctx context.Context) error {
 			tx.mu.Lock()
 		}
 	}
-	// Flush goes through also while the session is closing. Its callers wait, which bounds their frames.
-	number, covered, settled := s.flushes.asked.Add(1), tx.dataEnd, tx.acked == tx.next
-	if !settled {
-		credit := &tx.credit[wire.Requests]
-		credit.queue.Push(tx.compose(wire.Header{Kind: wire.Flush, Arg: number}, nil), nil)
-		credit.queued++
-		s.dequeueLocked(credit, false)
+	number, covered := uint64(0), tx.dataEnd
+	if tx.acked != tx.next || tx.dataEnd > tx.flushedTo {
+		number = s.askFlushLocked()
 	}
 	tx.mu.Unlock()
-	for !settled {
+	for {
 		ticket := s.flushes.answer.Ticket()
 		if s.flushes.answered.Load() >= number {
 			break
@@ -64,9 +59,20 @@ func (s *Session) flush(ctx context.Context) error {
 		}
 	}
 	tx.mu.Lock()
-	tx.acked = max(tx.acked, covered)
+	tx.acked, tx.flushedTo = max(tx.acked, covered), max(tx.flushedTo, covered)
 	tx.mu.Unlock()
 	return nil
+}
+
+// askFlushLocked sends a Flush, also while the session is closing, and returns its number.
+func (s *Session) askFlushLocked() uint64 {
+	tx := &s.tx
+	tx.flushes++
+	credit := &tx.credit[wire.Requests]
+	credit.queue.Push(tx.compose(wire.Header{Kind: wire.Flush, Arg: tx.flushes}, nil), nil)
+	credit.queued++
+	s.dequeueLocked(credit, false)
+	return tx.flushes
 }
 
 func (s *Session) waitWhileOpen(ctx context.Context, what string, ticket progress.Ticket) error {

@@ -13,7 +13,7 @@ const (
 )
 
 // holdWindow is how far a window grows while its frames wait for the user.
-var holdWindow = [wire.Classes]uint64{}
+var holdWindow = [wire.Classes]uint64{wire.Tags: 64 << 20, wire.TagOffers: 64 << 20, wire.Calls: 8 << 20}
 
 // A window is the receiver's view of one class's credit. The counters only grow.
 type window struct {

@@ -19,6 +19,7 @@ type Lane struct {
 	name     string
 	driver   hostfabric.Lane
 	retainer hostfabric.Retainer
+	sharer   hostfabric.Sharer
 	info     hostfabric.Info
 
 	proven, done chan struct{}
@@ -26,6 +27,8 @@ type Lane struct {
 	closed       bool // written under both locks
 	woken        atomic.Bool
 	sendFailure  atomic.Pointer[error]
+	// inPlace counts the bytes that needed no frame, since both sides map them.
+	inPlace atomic.Uint64
 
 	// Guarded by Session.mu.
 	arrivals    [64]hostfabric.Arrival
@@ -80,6 +83,7 @@ func (l *Lane) Attach(driver hostfabric.Lane) {
 	s.Lock()
 	defer s.Unlock()
 	l.driver, l.info = driver, driver.Info()
+	l.sharer, _ = driver.(hostfabric.Sharer)
 	l.retainer, _ = driver.(hostfabric.Retainer)
 	s.tx.mu.Lock()
 	s.lanes = append(s.lanes, l)
@@ -164,6 +168,9 @@ func (c *control) Receive(kind wire.Kind, arg uint64, body []byte) error {
 			s.failLocked(s.lanes[i], errDownAtPeer)
 		}
 	case wire.Flush:
+		if w := &s.rx.credit[wire.Tags]; w.fresh() > 0 {
+			s.reportLocked()
+		}
 		s.ControlLocked(wire.Flushed, arg, nil, nil)
 		s.ReleaseLocked(kind, len(body))
 	default:

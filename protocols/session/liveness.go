@@ -72,7 +72,7 @@ func (s *Session) movedLocked(mark *uint64) bool {
 	before := *mark
 	*mark = 0
 	for _, lane := range s.lanes {
-		*mark += lane.sent + lane.received
+		*mark += lane.sent + lane.received + lane.inPlace.Load()
 	}
 	return *mark != before
 }

@@ -3,6 +3,7 @@ package session
 import (
 	"context"
 
+	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/internal/progress"
 )
 
@@ -16,19 +17,35 @@ type Owner interface {
 
 // An Op is an operation in flight. It completes exactly once.
 type Op struct {
+	Awaited
 	Owner Owner
-	// Err is the result, once the ticket is ready.
-	Err error
-
-	session *Session
-	awaits  string
-	signal  progress.Signal
-	ticket  progress.Ticket
+	// Err is the result, once the operation is complete.
+	Err    error
+	signal progress.Signal
 }
 
-// Begin starts an operation that s will complete. awaits tells an operator what it waits for.
-func (op *Op) Begin(s *Session, owner Owner, awaits string) {
-	op.Owner, op.Err, op.session, op.awaits, op.ticket = owner, nil, s, awaits, op.signal.Ticket()
+// Awaited is what it takes to wait for an Op. A copy stays good after the Op has been recycled.
+type Awaited struct {
+	Ticket  progress.Ticket
+	session *Session
+	what    string
+}
+
+// Ready reports whether the operation is complete. The zero Awaited is.
+func (a *Awaited) Ready() bool { return a.Ticket == progress.Ticket{} || a.Ticket.Ready() }
+
+// Await returns nil once the operation is complete, or the error of ctx. It cancels nothing.
+func (a *Awaited) Await(ctx context.Context) error { return a.session.Wait(ctx, a.what, a.Ticket) }
+
+// AwaitAny is Await for the first of several operations, of which this is one.
+func (a *Awaited) AwaitAny(ctx context.Context, tickets []progress.Ticket) error {
+	return a.session.Wait(ctx, a.what, tickets...)
+}
+
+// Begin starts an operation that s will probably complete, or any session if s is
+// nil. what tells an operator what it waits for, as in Wait.
+func (op *Op) Begin(s *Session, owner Owner, what string) {
+	op.Owner, op.Err, op.Awaited = owner, nil, Awaited{op.signal.Ticket(), s, what}
 }
 
 // Complete ends the operation. Its owner may be recycled before this returns.
@@ -40,22 +57,46 @@ func (op *Op) Complete(err error) {
 // Clear drops what a complete Op refers to, before it goes to a pool.
 func (op *Op) Clear() { op.Err, op.session = nil, nil }
 
-// Ticket is ready once the operation is complete.
-func (op *Op) Ticket() progress.Ticket { return op.ticket }
+// Resolve waits for the operation, cancels it if ctx ends first, and returns its result.
+func (op *Op) Resolve(ctx context.Context) error {
+	if err := op.Await(ctx); err != nil {
+		op.Owner.Cancel(err)
+	}
+	return op.Err
+}
 
-// Await returns nil once the operation is complete, or the error of ctx. It cancels nothing.
-func (op *Op) Await(ctx context.Context) error { return op.session.Wait(ctx, op.awaits, op.ticket) }
-
-// Finish waits for the operation, cancels it if ctx ends first, and recycles it.
-// A nil Op stands for one that succeeded at once.
+// Finish resolves and recycles the operation. A nil Op stands for one that succeeded at once.
 func (op *Op) Finish(ctx context.Context) error {
 	if op == nil {
 		return nil
 	}
-	if err := op.Await(ctx); err != nil {
-		op.Owner.Cancel(err)
-	}
-	err := op.Err
+	err := op.Resolve(ctx)
 	op.Owner.Recycle()
 	return err
+}
+
+// Drain waits until the operations that are now in table, or those of them that
+// pick chooses, have left it. The session's lock guards table, and finished fires
+// when one leaves.
+func Drain[T any](ctx context.Context, s *Session, what string, finished *progress.Signal, table map[uint64]*T, pick func(*T) bool) error {
+	s.Lock()
+	defer s.Unlock()
+	var earlier []uint64
+	for id, op := range table {
+		if pick == nil || pick(op) {
+			earlier = append(earlier, id)
+		}
+	}
+	for _, id := range earlier {
+		for table[id] != nil {
+			ticket := finished.Ticket()
+			s.Unlock()
+			err := s.Wait(ctx, what, ticket)
+			s.Lock()
+			if err != nil {
+				return fault.Unknown(err)
+			}
+		}
+	}
+	return nil
 }

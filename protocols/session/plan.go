@@ -10,6 +10,8 @@ import (
 // A plan is an sdk.Plan compiled for the datapath. Only the shares' turns change, under sender.mu.
 type plan struct {
 	rules []rule
+	// sharing is the ordered lane, if the two sides can map memory through it.
+	sharing *Lane
 	// eagerBelow answers the common question without a search.
 	eagerBelow [sdk.OpCall + 1]int
 }
@@ -49,12 +51,15 @@ func (s *Session) SetPlan(from sdk.Plan) {
 			*below = int(r.upTo) + 1
 		}
 	}
-	s.plan.Store(compiled)
 	if lane := s.usableLaneLocked(from.Ordered); lane != nil {
+		if lane.sharer != nil {
+			compiled.sharing = lane
+		}
 		s.tx.mu.Lock()
 		s.switchLocked(lane)
 		s.tx.mu.Unlock()
 	}
+	s.plan.Store(compiled)
 	if s.bulk.Pending() {
 		s.task.Wake()
 	}

@@ -31,6 +31,9 @@ type sender struct {
 	// next is the next sequence number. The peer has all before acked, and all
 	// of the users' data comes before dataEnd.
 	next, acked, dataEnd uint64
+	// flushes counts the Flush frames. The peer has answered one that followed flushedTo,
+	// and so has also said what it refused of the frames before.
+	flushes, flushedTo uint64
 	// sent holds what a lane that retains nothing has taken, and unsent what no lane has.
 	sent, unsent fifo.Frames
 	credit       [wire.Classes]allowance
@@ -53,27 +56,17 @@ type allowance struct {
 	// queue holds frames from Enqueue that wait for credit. They go first.
 	queue            fifo.Frames
 	queued, dequeued uint64
+	// question is the flush by which askForCredit asked, when askedAt had been spent.
+	askedAt, question uint64
 }
 
 func (a *allowance) covers(cost uint64) bool { return a.spent+cost <= a.limit && a.queue.Empty() }
 
-// ErrNoCredit is TrySend's refusal.
-var ErrNoCredit = errors.New("no credit")
-
 // Send commits a sequenced frame of head and then body, once there is credit
 // and room. Both are copied. After an error nothing was sent.
 func (s *Session) Send(ctx context.Context, kind wire.Kind, arg uint64, head, body []byte) error {
-	return s.send(ctx, kind, arg, head, body, true)
-}
-
-// TrySend is Send, but returns ErrNoCredit instead of waiting for credit.
-func (s *Session) TrySend(ctx context.Context, kind wire.Kind, arg uint64, head, body []byte) error {
-	return s.send(ctx, kind, arg, head, body, false)
-}
-
-func (s *Session) send(ctx context.Context, kind wire.Kind, arg uint64, head, body []byte, awaitCredit bool) error {
-	tx := &s.tx
-	credit, cost := &tx.credit[wire.Traits[kind].Class], kind.Cost(len(head)+len(body))
+	tx, trait := &s.tx, &wire.Traits[kind]
+	credit, cost := &tx.credit[trait.Class], kind.Cost(len(head)+len(body))
 	for err := ctx.Err(); ; {
 		if err != nil {
 			return fault.NotSent(err)
@@ -90,14 +83,36 @@ func (s *Session) send(ctx context.Context, kind wire.Kind, arg uint64, head, bo
 		tx.mu.Unlock()
 		switch {
 		case err != nil:
-		case !covered && !awaitCredit:
-			return ErrNoCredit
-		case !covered:
+		case covered:
+			err = s.Wait(ctx, "room on a lane", ticket)
+		case trait.Class != wire.Tags:
 			err = s.Wait(ctx, "credit: the peer is not consuming what it was sent", ticket)
 		default:
-			err = s.Wait(ctx, "room on a lane", ticket)
+			if err = s.askForCredit(ctx, credit, ticket); errors.Is(err, ErrNoCredit) {
+				return err
+			}
 		}
 	}
+}
+
+// ErrNoCredit is Send's answer for a tag when the peer holds as many unmatched
+// ones as it will. Waiting could deadlock: the receiver may want a later tag first.
+var ErrNoCredit = errors.New("no credit")
+
+// askForCredit tells credit that is on its way from credit that will not come.
+// The peer grants what it can before it answers a flush.
+func (s *Session) askForCredit(ctx context.Context, credit *allowance, room progress.Ticket) error {
+	s.tx.mu.Lock()
+	if credit.askedAt != credit.spent {
+		credit.askedAt, credit.question = credit.spent, s.askFlushLocked()
+	}
+	question := credit.question
+	s.tx.mu.Unlock()
+	answer := s.flushes.answer.Ticket()
+	if s.flushes.answered.Load() >= question && !room.Ready() {
+		return ErrNoCredit
+	}
+	return s.Wait(ctx, "credit for tags", room, answer)
 }
 
 // Enqueue is Send for those who must not wait. A frame without credit joins a

@@ -67,5 +67,5 @@ func (l *Lane) Stats() LaneStats {
 	defer s.Unlock()
 	s.tx.mu.Lock()
 	defer s.tx.mu.Unlock()
-	return LaneStats{Info: l.info, Usable: l.usable, RoundTrip: l.roundTrip, Sent: l.sent, Received: l.received}
+	return LaneStats{Info: l.info, Usable: l.usable, RoundTrip: l.roundTrip, Sent: l.sent + l.inPlace.Load(), Received: l.received}
 }

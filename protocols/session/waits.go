@@ -9,13 +9,19 @@ import (
 )
 
 // Wait polls, and then sleeps, until a ticket is ready or ctx ends. what tells
-// an operator what the caller waits for.
+// an operator what the caller waits for; it is empty where a long wait is normal.
+// A nil session only sleeps.
 func (s *Session) Wait(ctx context.Context, what string, tickets ...progress.Ticket) error {
+	if s == nil {
+		return progress.Sleep(ctx, tickets...)
+	}
 	if s.task.Spin(ctx, tickets...) {
 		return nil
 	}
-	s.waits.enter(what)
-	defer s.waits.leave(what)
+	if what != "" {
+		s.waits.enter(what)
+		defer s.waits.leave(what)
+	}
 	return s.task.Sleep(ctx, tickets...)
 }
 

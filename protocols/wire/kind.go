@@ -40,6 +40,55 @@ const (
 	MessageOffer
 	// MessageRejected says that an eager message named handler arg, which is unknown.
 	MessageRejected
+	// MessageLoan is a MessageOffer with a shared buffer's id and size before the header.
+	MessageLoan
+	// LoanReturned says that the handler is done with buffer arg.
+	LoanReturned
+	// LoanRetired says that buffer arg will not be lent again.
+	LoanRetired
+
+	// Tag is a payload with tag arg, and TagOffer a Descriptor of one.
+	Tag
+	TagOffer
+
+	// Put is a key's token, an offset and the data, for request arg.
+	Put
+	// PutOffer is a Descriptor, a token and an offset.
+	PutOffer
+	// Get is a token, an offset and a length. GetLarge asks for the answer by rendezvous.
+	Get
+	GetLarge
+	// Atomic is a token, an offset, width << 8 | operation, an operand and a comparand.
+	Atomic
+	// MapRegion is a token. It asks for the region's memory.
+	MapRegion
+	// Result answers request arg with a Verdict and up to three values.
+	Result
+	// GetData answers a Get with the bytes, and GetOffer a GetLarge with a Descriptor.
+	GetData
+	GetOffer
+
+	// StreamOpen names the listener for stream arg, and StreamOpened answers with a Verdict.
+	StreamOpen
+	StreamOpened
+	// StreamData is bytes of stream arg, within the limit of the last StreamCredit.
+	StreamData
+	StreamCredit
+	// StreamEnd says that no more will be written, and StreamClose that no more will be read either.
+	StreamEnd
+	StreamClose
+
+	// Call is call arg: a timeout in nanoseconds, keys << 16 | method length, the keys, the
+	// method and the request. In CallOffer a Descriptor stands for the request.
+	Call
+	CallOffer
+	// CallCancel says that nobody waits for call arg any more.
+	CallCancel
+	// Reply is the answer to call arg, and ReplyOffer a Descriptor of it.
+	Reply
+	ReplyOffer
+	// ReplyError is an error class, a Verdict and a text.
+	ReplyError
 
 	// Kinds is one more than the last kind.
 	Kinds
@@ -58,6 +107,12 @@ const (
 	Requests
 	// Messages wait for their handlers.
 	Messages
+	// Tags wait for a receive.
+	Tags
+	// TagOffers are a class apart, so that they flow when the payloads cannot.
+	TagOffers
+	// Calls hold their credit until their handlers have answered.
+	Calls
 
 	// Classes is one more than the last class.
 	Classes
@@ -65,6 +120,9 @@ const (
 
 // InitialCredit is each class's limit before any Status.
 const InitialCredit = 256 << 10
+
+// MaxInlineGet is the most that a Get asks for.
+const MaxInlineGet = 8 << 10
 
 // A Trait is what the session needs to know of a kind.
 type Trait struct {
@@ -84,6 +142,23 @@ var Traits = [256]Trait{
 	Message:      {Class: Messages, Overhead: 24, Eager: true},
 	MessageBatch: {Class: Messages, Overhead: 24},
 	MessageOffer: {Class: Messages, Overhead: 512},
+	MessageLoan:  {Class: Messages, Overhead: 512},
+	Tag:          {Class: Tags, Overhead: 256, Eager: true},
+	TagOffer:     {Class: TagOffers, Overhead: 256},
+	Put:          {Class: Requests, Overhead: 64, Eager: true},
+	PutOffer:     {Class: Requests, Overhead: 512},
+	Get:          {Class: Requests, Overhead: 64 + MaxInlineGet},
+	GetLarge:     {Class: Requests, Overhead: 512},
+	Atomic:       {Class: Requests, Overhead: 64},
+	MapRegion:    {Class: Requests, Overhead: 4096},
+	GetData:      {Answer: true, Eager: true},
+	StreamOpen:   {Class: Requests, Overhead: 64},
+	StreamData:   {Answer: true, Eager: true},
+	StreamEnd:    {Answer: true},
+	Call:         {Class: Calls, Overhead: 2048, Eager: true},
+	CallOffer:    {Class: Calls, Overhead: 2048},
+	Reply:        {Answer: true, Eager: true},
+	ReplyError:   {Answer: true},
 }
 
 // Cost returns the credit that a frame of this kind takes.

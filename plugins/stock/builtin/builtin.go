@@ -10,10 +10,10 @@ import (
 
 const (
 	firstWait = 2 * time.Millisecond
-	// A caller is waiting for a dial, so it is repeated sooner than a lane.
+	// A caller is waiting for a dial or a call, so it is repeated sooner than a lane.
 	longestDialWait = 250 * time.Millisecond
 	longestLaneWait = time.Second
-	// dialPatience ends a dial whose caller set no deadline.
+	// dialPatience ends a dial or call whose caller set no deadline.
 	dialPatience = 3 * time.Second
 )
 

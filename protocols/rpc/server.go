@@ -1,0 +1,212 @@
+package rpc
+
+import (
+	"bytes"
+	"context"
+	"time"
+
+	"github.com/wasmlane/wasmlane/internal/cpu"
+	"github.com/wasmlane/wasmlane/internal/fault"
+	"github.com/wasmlane/wasmlane/protocols/rendezvous"
+	"github.com/wasmlane/wasmlane/protocols/rma"
+	"github.com/wasmlane/wasmlane/protocols/session"
+	"github.com/wasmlane/wasmlane/protocols/wire"
+	"github.com/wasmlane/wasmlane/sdk"
+)
+
+const (
+	// A method runs inline after inlineAfter runs in a row that took less than
+	// quickRun, which is about what it costs to wake a thread.
+	quickRun    = 20 * time.Microsecond
+	inlineAfter = 8
+)
+
+type server struct {
+	session   *session.Session
+	transfers *rendezvous.Transfers
+	config    Config
+	running   map[uint64]*run
+	// inline says that a handler is running on a polling goroutine. If another
+	// poller sees that, the handler was not quick after all.
+	inline bool
+}
+
+// A run is one call at its handler.
+type run struct {
+	server *server
+	id     uint64
+	method *method
+	ctx    context.Context
+	cancel context.CancelFunc
+	// kind and bodyLength are what the call's credit was taken for, and reserved its share of Config.Buffers.
+	kind                 wire.Kind
+	bodyLength, reserved int
+
+	request []byte
+	keys    []rma.Key
+	sink    *rendezvous.Sink
+}
+
+// Receive implements session.Protocol.
+func (s *server) Receive(kind wire.Kind, id uint64, body []byte) error {
+	if r := s.running[id]; kind == wire.CallCancel {
+		if r != nil {
+			r.cancel()
+		}
+		return nil
+	} else if r != nil {
+		return fault.Violation("a call was made twice")
+	}
+	r := &run{server: s, id: id, kind: kind, bodyLength: len(body)}
+	fields := wire.Reader{Rest: body}
+	var descriptor rendezvous.Descriptor
+	var err error
+	if kind == wire.CallOffer {
+		descriptor, err = rendezvous.ReadDescriptor(&fields)
+	}
+	timeout, ok := r.parse(&fields)
+	if err != nil || !ok {
+		return fault.Violation("a malformed call")
+	}
+	if verdict := r.admit(descriptor.Size); verdict != wire.Accepted {
+		s.session.ReleaseLocked(kind, len(body))
+		if kind == wire.CallOffer {
+			return s.transfers.RefuseLocked(descriptor, verdict)
+		}
+		s.session.ControlLocked(wire.ReplyError, id, wire.AppendWords(nil, notRun, uint64(verdict)), nil)
+		return nil
+	}
+	if timeout > 0 {
+		r.ctx, r.cancel = context.WithTimeout(context.Background(), timeout)
+	} else {
+		r.ctx, r.cancel = context.WithCancel(context.Background())
+	}
+	s.running[id] = r
+	if kind == wire.CallOffer {
+		return r.pullLocked(descriptor)
+	}
+	r.request = bytes.Clone(fields.Rest)
+	if r.keys == nil && r.method.quickRuns.Load() >= inlineAfter {
+		s.session.LaterLocked(r)
+	} else {
+		s.config.Engine.Go(r.serve)
+	}
+	return nil
+}
+
+func (r *run) parse(fields *wire.Reader) (timeout time.Duration, ok bool) {
+	timeout = time.Duration(fields.Word())
+	lengths := fields.Word()
+	if lengths>>16 > MaxKeys {
+		return 0, false
+	}
+	for range lengths >> 16 {
+		var key rma.Key
+		if key.UnmarshalBinary(fields.Bytes(rma.KeySize)) != nil {
+			return 0, false
+		}
+		r.keys = append(r.keys, key)
+	}
+	r.method = r.server.config.Methods.find(fields.Bytes(lengths & 0xffff))
+	return timeout, !fields.Short
+}
+
+// admit finds room for a call whose large request, if any, has size bytes.
+func (r *run) admit(size int) wire.Verdict {
+	config := &r.server.config
+	switch {
+	case r.method == nil:
+		return wire.UnknownMethod
+	case size > config.MaxPayload:
+		return wire.TooLarge
+	case size > 0 && !config.Buffers.Take(size, nil):
+		return wire.OverBudget
+	}
+	r.reserved = size
+	return wire.Accepted
+}
+
+func (r *run) pullLocked(descriptor rendezvous.Descriptor) error {
+	r.sink = new(rendezvous.Sink)
+	if err := r.server.transfers.ExpectLocked(r.sink, descriptor, r); err != nil {
+		r.finishLocked()
+		return err
+	}
+	r.request = make([]byte, descriptor.Size)
+	r.sink.PullLocked(rendezvous.One(r.request))
+	return nil
+}
+
+// TransferredLocked implements rendezvous.Receiver.
+func (r *run) TransferredLocked(err error) {
+	if err != nil {
+		r.finishLocked()
+		return
+	}
+	r.server.config.Engine.Go(r.serve)
+}
+
+// RunLocked implements session.Job.
+func (r *run) RunLocked() {
+	s := r.server
+	if s.inline {
+		s.config.Engine.Go(r.serve)
+		return
+	}
+	s.inline = true
+	s.session.Unlock()
+	r.answer()
+	s.session.Resume()
+	s.inline = false
+	r.finishLocked()
+}
+
+func (r *run) serve() {
+	r.answer()
+	r.server.session.Lock()
+	defer r.server.session.Unlock()
+	r.finishLocked()
+}
+
+// answer runs the handler and sends its result. A failure to send needs no
+// report: the caller has given up, or hears that the endpoint has ended.
+func (r *run) answer() {
+	s, start := r.server, cpu.Now()
+	if r.ctx.Err() != nil {
+		return
+	}
+	reply, err := r.method.handler(r.ctx, s.config.Owner, r.request, r.keys)
+	eager := s.session.Eager(sdk.OpCall, len(reply))
+	if cpu.Now()-start > quickRun || !eager {
+		r.method.quickRuns.Store(0)
+	} else if r.method.quickRuns.Load() < inlineAfter {
+		r.method.quickRuns.Add(1)
+	}
+	switch {
+	case err != nil:
+		head := wire.AppendWords(nil, uint64(s.config.Owner.Classify(err)), uint64(wire.VerdictOf(err)))
+		_ = s.session.Send(r.ctx, wire.ReplyError, r.id, head, []byte(fault.Printable(err.Error())))
+	case eager:
+		_ = s.session.Send(r.ctx, wire.Reply, r.id, nil, reply)
+	default:
+		op, _ := s.transfers.Send(r.ctx, sdk.OpCall, wire.ReplyOffer, r.id, nil, nil, rendezvous.One(reply))
+		_ = op.Finish(r.ctx)
+	}
+}
+
+func (r *run) finishLocked() {
+	s := r.server
+	r.cancel()
+	delete(s.running, r.id)
+	if r.reserved > 0 {
+		s.config.Buffers.Give(r.reserved)
+	}
+	s.session.ReleaseLocked(r.kind, r.bodyLength)
+}
+
+// End implements session.Protocol.
+func (s *server) End(error) {
+	for _, r := range s.running {
+		r.cancel()
+	}
+}
