@@ -27,16 +27,23 @@ type Message struct {
 // Reply sends a message back and never blocks, so two peers cannot deadlock
 // through it. What cannot leave at once is copied to a queue. When that holds
 // Limits.Replies bytes, Reply fails with ErrNotSent and ErrBudget.
-func (m Message) Reply(id HandlerID, header, payload []byte) error {
-	if err := m.Endpoint.messages.Reply(id, header, payload); err != nil {
-		return m.Endpoint.failed("reply", err)
+func (m *Message) Reply(id HandlerID, header, payload []byte) error {
+	return m.Endpoint.reply(id, header, payload)
+}
+
+func (e *Endpoint) reply(id HandlerID, header, payload []byte) error {
+	if p := e.messages; p.Small(header, payload) && p.SendAtOnce(id, header, payload) {
+		return nil
 	}
-	return nil
+	return e.failed("reply", e.messages.Reply(id, header, payload))
 }
 
 // Send sends a message whose payload is gathered from the given parts, and returns
 // when they are free for reuse. It waits while the peer is behind. Flush confirms delivery.
 func (e *Endpoint) Send(ctx context.Context, id HandlerID, header []byte, payload ...[]byte) error {
+	if p := e.messages; len(payload) == 1 && ctx.Err() == nil && p.Small(header, payload[0]) && p.SendAtOnce(id, header, payload[0]) {
+		return nil
+	}
 	op, err := e.messages.Send(ctx, id, header, payload)
 	if op != nil {
 		err = op.Finish(ctx)

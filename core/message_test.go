@@ -159,7 +159,7 @@ func TestReplyQueueIsBounded(t *testing.T) {
 	for _, size := range []int{1000, 200_000} {
 		var err error
 		for i := 0; err == nil && i < 1e5; i++ {
-			if err = (Message{Endpoint: p.out}).Reply(9, nil, payload(0, size)); err == nil {
+			if err = (&Message{Endpoint: p.out}).Reply(9, nil, payload(0, size)); err == nil {
 				sent++
 			}
 		}

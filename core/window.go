@@ -35,7 +35,11 @@ func (e *Endpoint) Window(size int) *Window {
 
 // Send is Endpoint.Send without the wait for a large payload to leave.
 func (w *Window) Send(ctx context.Context, id HandlerID, header []byte, payload ...[]byte) error {
-	op, err := w.endpoint.messages.Send(ctx, id, header, payload)
+	p := w.endpoint.messages
+	if len(payload) == 1 && ctx.Err() == nil && w.inFlight.Load() == 0 && p.Small(header, payload[0]) && p.SendAtOnce(id, header, payload[0]) {
+		return nil
+	}
+	op, err := p.Send(ctx, id, header, payload)
 	return w.add(ctx, "send", op, err)
 }
 

@@ -66,10 +66,10 @@ type Lane interface {
 	// ReadRest reads what has come of the last arrival's Rest, which dst must not
 	// exceed. All of it must be read before the next Poll.
 	ReadRest(dst []byte) (int, error)
-	// Keep makes one arrival's Data valid until release is called, also past Close,
-	// while traffic flows around it. One is kept at a time. release belongs to the
-	// receive side.
-	Keep(data []byte) (release func())
+	// Keep makes the Data of consecutive arrivals from the last Poll valid until
+	// release is called, also past Close, while traffic flows around them. One such
+	// run is kept at a time. release belongs to the receive side.
+	Keep(run []Arrival) (release func())
 	// WakeOnArrival asks for one wake when there is something to read, or a
 	// failure. It returns false if that may be so already.
 	WakeOnArrival() bool
@@ -79,6 +79,9 @@ type Lane interface {
 
 // A Retainer is a lane whose own memory serves as the replay store.
 type Retainer interface {
+	// Put is Post for one frame that begins with two little-endian words, without
+	// the cost of a batch. If it returns false, Post tells why.
+	Put(first, second uint64, head, body []byte) bool
 	// Unread yields, in order, the posted frames that the peer may not have
 	// finished with. It belongs to the send side, and works after a failure.
 	Unread(yield func(frame []byte))

@@ -126,7 +126,7 @@ func keptFrameOutlastsTraffic(t *testing.T, from, to *End) {
 		go func() { sent <- from.Send(hostfabric.Frame{Head: want}) }()
 		arrival, err := to.Next()
 		must(t, errors.Join(err, <-sent))
-		release := to.Keep(arrival.Data)
+		release := to.Keep([]hostfabric.Arrival{arrival})
 		exchange(t, from, to, mixedFrames(uint64(round), 150, from.Info().Chunk))
 		if round == 5 {
 			to.Hangup()

@@ -12,7 +12,7 @@ const (
 	// A batch ends at batchBytes, so that large records are released one by one.
 	batchBytes = 16 << 10
 	// A correct producer skips at most the hole, the end and the hole again in a row.
-	maxSkips = 4
+	maxSkips = 8
 )
 
 type consumer struct {
@@ -21,40 +21,57 @@ type consumer struct {
 	released uint64 // as last published
 }
 
-// next returns the next frame, or nil.
-func (c *consumer) next() ([]byte, error) {
-	for range maxSkips {
-		mark := c.mark(c.head).Load()
-		if mark == 0 {
-			return nil, nil
-		}
-		if start := c.head%ringSize + markSize; mark <= ringSize-start {
-			c.head += recordSize(mark)
-			return c.data[start : start+mark : start+mark], nil
-		}
-		distance := mark ^ skipFlag
-		if distance == 0 || distance > ringSize || distance%recordAlign != 0 {
-			return nil, fault.Violation("a record in the shared ring is out of bounds")
-		}
-		c.head += distance
-	}
-	return nil, nil
-}
+func (c *consumer) empty() bool { return c.mark(c.head).Load() == 0 }
 
-func (c *consumer) take(arrivals []hostfabric.Arrival) (int, error) {
-	n := 0
-	for bytes := 0; n < len(arrivals) && bytes < batchBytes; n++ {
-		frame, err := c.next()
-		if frame == nil {
-			if n > 0 {
-				break // An error will come again.
-			}
+// take fills arrivals with frames that lie side by side.
+func (c *consumer) take(arrivals []hostfabric.Arrival) (n int, err error) {
+	r := c.ring
+	head, length := c.head, r.mark(c.head).Load()
+	if length >= skipFlag {
+		if length, err = c.skip(length); err != nil {
 			return 0, err
 		}
-		arrivals[n] = hostfabric.Arrival{Data: frame}
-		bytes += len(frame)
+		head = c.head
 	}
-	return n, nil
+	size, end := recordSize(length), head+batchBytes
+	for length != 0 {
+		start := head%ringSize + markSize
+		if length > ringSize-start {
+			if n == 0 && length < skipFlag {
+				err = errBadRecord
+			}
+			break
+		}
+		arrivals[n].Data, arrivals[n].Rest = r.data[start:start+length:start+length], 0
+		head += size
+		if n++; n == len(arrivals) || head >= end || head%ringSize == 0 {
+			break
+		}
+		// As a branch, this lets the processor run ahead through records of one size.
+		if next := r.mark(head).Load(); next != length {
+			length, size = next, recordSize(next)
+		}
+	}
+	c.head = head
+	return n, err
+}
+
+var errBadRecord = fault.Violation("a record in the shared ring is out of bounds")
+
+// skip follows skip marks, and returns the mark behind them.
+func (c *consumer) skip(mark uint64) (uint64, error) {
+	for i := 0; i < maxSkips && mark >= skipFlag; i++ {
+		distance := mark - skipFlag
+		if distance == 0 || distance > ringSize || distance%recordAlign != 0 {
+			return 0, errBadRecord
+		}
+		c.head += distance
+		mark = c.mark(c.head).Load()
+	}
+	if mark >= skipFlag {
+		return 0, errBadRecord
+	}
+	return mark, nil
 }
 
 // release gives up all that was taken, and reports whether the producer must be woken.
@@ -64,13 +81,14 @@ func (c *consumer) release() bool {
 	return claim(&c.control.producerAsleep)
 }
 
-// hold keeps the producer off one taken frame, whatever is released.
-func (c *consumer) hold(frame []byte) {
-	c.control.hole.Store(c.offsetOf(frame)<<32 | recordSize(uint64(len(frame))))
+// hold keeps the producer off some frames that were taken together, whatever is released.
+func (c *consumer) hold(run []hostfabric.Arrival) {
+	start, last := c.offsetOf(run[0].Data), run[len(run)-1].Data
+	c.control.hole.Store(start<<32 | (c.offsetOf(last) + recordSize(uint64(len(last))) - start))
 }
 
 // sleep asks for the doorbell, and returns false if a record is waiting.
 func (c *consumer) sleep() bool {
 	c.control.consumerAsleep.Store(1)
-	return c.mark(c.head).Load() == 0
+	return c.empty()
 }

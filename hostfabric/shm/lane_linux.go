@@ -1,6 +1,7 @@
 package shm
 
 import (
+	"encoding/binary"
 	"sync/atomic"
 	"time"
 
@@ -45,6 +46,33 @@ func (l *lane) Post(frames []hostfabric.Frame, _ bool) (n int, err error) {
 	return n, err
 }
 
+func (l *lane) Put(first, second uint64, head, body []byte) bool {
+	p := &l.out
+	length := uint64(16 + len(head) + len(body))
+	if !p.fits(length) {
+		return false
+	}
+	start := p.start()
+	binary.LittleEndian.PutUint64(start[0:], first)
+	binary.LittleEndian.PutUint64(start[8:], second)
+	if len(head) == 0 && len(body) >= 8 && len(body) <= 16 {
+		// Two moves that may overlap cost less than the call that copy makes.
+		binary.LittleEndian.PutUint64(start[16:], binary.LittleEndian.Uint64(body))
+		binary.LittleEndian.PutUint64(start[8+len(body):], binary.LittleEndian.Uint64(body[len(body)-8:]))
+	} else {
+		frame := p.frame()[16:]
+		copy(frame[copy(frame, head):], body)
+	}
+	p.publish(length)
+	if claim(&p.control.consumerAsleep) {
+		l.bell.ring()
+	}
+	if p.tail >= p.prefetched {
+		p.prefetch()
+	}
+	return true
+}
+
 func (l *lane) WakeOnRoom() bool { return l.out.sleep() }
 
 func (l *lane) Unread(yield func(frame []byte)) { l.out.unread(yield) }
@@ -55,6 +83,9 @@ func (l *lane) Poll(arrivals []hostfabric.Arrival) (int, error) {
 	}
 	// Read first: a peer that has hung up wrote its last frame before.
 	hangUp := l.bell.failure()
+	if l.in.head == l.in.released && l.in.empty() {
+		return 0, hangUp
+	}
 	n, err := l.in.take(arrivals)
 	if n > 0 || err != nil {
 		return n, err
@@ -72,8 +103,8 @@ func (l *lane) release() {
 // ReadRest is never needed: frames arrive whole.
 func (l *lane) ReadRest([]byte) (int, error) { return 0, nil }
 
-func (l *lane) Keep(data []byte) func() {
-	l.in.hold(data)
+func (l *lane) Keep(run []hostfabric.Arrival) func() {
+	l.in.hold(run)
 	l.kept = true
 	return func() {
 		l.kept = false
@@ -109,6 +140,6 @@ func (l lifeline) Post([]hostfabric.Frame, bool) (int, error) { return 0, hostfa
 func (l lifeline) WakeOnRoom() bool                           { return true }
 func (l lifeline) Poll([]hostfabric.Arrival) (int, error)     { return 0, l.bell.failure() }
 func (l lifeline) ReadRest([]byte) (int, error)               { return 0, nil }
-func (l lifeline) Keep([]byte) func()                         { return func() {} }
+func (l lifeline) Keep([]hostfabric.Arrival) func()           { return func() {} }
 func (l lifeline) WakeOnArrival() bool                        { return l.bell.failure() == nil }
 func (l lifeline) Close() error                               { return l.bell.close() }

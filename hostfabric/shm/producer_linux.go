@@ -1,6 +1,8 @@
 package shm
 
 import (
+	"sync/atomic"
+
 	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/internal/cpu"
 	"github.com/wasmlane/wasmlane/internal/fault"
@@ -11,38 +13,56 @@ const (
 	// that quiet endpoints cost little memory. The consumer just follows skips.
 	smallRing = 32 << 10
 	// prefetchAhead is how far before a write the producer claims its cache line.
-	prefetchAhead = 256
+	prefetchAhead = 1024
+	prefetchSize  = 128
 )
 
 type producer struct {
 	ring
 	// tail is where the next record goes. Writes may go on up to limit unchecked.
 	tail, limit uint64
-	released    uint64 // as last read
-	active      uint64 // smallRing or ringSize
-	grow        func() error
+	// prefetched is the tail at which to prefetch again.
+	prefetched uint64
+	released   uint64 // as last read
+	active     uint64 // smallRing or ringSize
+	grow       func() error
+	fence      atomic.Uint32
 }
 
 // put publishes one frame, or returns hostfabric.ErrFull.
 func (p *producer) put(head, body []byte) error {
 	length := uint64(len(head) + len(body))
-	size := recordSize(length)
-	if p.tail+size+markSize > p.limit {
-		if err := p.makeRoom(size + markSize); err != nil {
+	if !p.fits(length) {
+		if err := p.makeRoom(recordSize(length) + markSize); err != nil {
 			return err
 		}
 	}
-	record := p.tail
-	p.tail += size
-	p.clearMark(p.tail)
-	frame := p.data[record%ringSize+markSize:]
+	frame := p.frame()
 	copy(frame[copy(frame, head):], body)
-	// Pairs with the load in consumer.next, which then sees the frame and the cleared mark.
-	p.mark(record).Store(length)
-	if ahead := p.tail + prefetchAhead; ahead < p.limit {
-		cpu.PrefetchWrite(&p.data[ahead%ringSize])
-	}
+	p.publish(length)
+	p.prefetch()
 	return nil
+}
+
+func (p *producer) fits(length uint64) bool { return p.tail+recordSize(length)+markSize <= p.limit }
+
+// frame returns the place of the next frame, and whatever lies behind it.
+func (p *producer) frame() []byte { return p.data[p.tail%ringSize+markSize:] }
+
+// publish pairs with the consumer's load of the mark, after which it sees the frame and the cleared next mark.
+func (p *producer) publish(length uint64) {
+	mark := p.mark(p.tail)
+	p.tail += recordSize(length)
+	p.clearMark(p.tail)
+	cpu.Publish(mark, length, &p.fence)
+}
+
+// prefetch claims two cache lines ahead of the tail, once for every four small records.
+func (p *producer) prefetch() {
+	if ahead := p.tail + prefetchAhead; ahead+prefetchSize < p.limit {
+		p.prefetched = p.tail + prefetchSize
+		cpu.PrefetchWrite((*[prefetchSize]byte)(p.data[ahead%ringSize:]))
+	}
 }
 
 // makeRoom raises limit so that need bytes fit at the tail, jumping over the
@@ -72,7 +92,7 @@ func (p *producer) makeRoom(need uint64) error {
 				return hostfabric.ErrFull
 			}
 			return nil
-		case !inTheWay && p.active < ringSize && (need > smallRing/4 || p.tail-p.released > smallRing/2):
+		case !inTheWay && p.active < ringSize && (need > smallRing/4 || holeSize != 0 || p.tail-p.released > smallRing/2):
 			if err := p.grow(); err != nil {
 				return err
 			}
@@ -108,10 +128,10 @@ func (p *producer) unread(yield func(frame []byte)) {
 	_ = p.readReleased() // The last good cursor serves.
 	reader := consumer{ring: p.ring, head: p.released}
 	for reader.head < p.tail {
-		frame, err := reader.next()
-		if frame == nil || err != nil {
+		var one [1]hostfabric.Arrival
+		if n, _ := reader.take(one[:]); n == 0 {
 			return
 		}
-		yield(frame)
+		yield(one[0].Data)
 	}
 }

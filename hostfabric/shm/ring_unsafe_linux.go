@@ -24,7 +24,7 @@ const (
 // control keeps words that different sides write on separate pairs of cache lines.
 type control struct {
 	// released is the position before which the consumer needs nothing, but for
-	// the hole: one record, as offset<<32 | size, that a slow reader still holds.
+	// the hole: a few records, as offset<<32 | size, that a slow reader still holds.
 	released, hole atomic.Uint64
 	_              [112]byte
 	// A side sets its flag and then looks at the ring once more. The other changes
@@ -46,6 +46,11 @@ func ringIn(mapping []byte) ring {
 
 func (r ring) mark(position uint64) *atomic.Uint64 {
 	return (*atomic.Uint64)(unsafe.Pointer(&r.data[position%ringSize&^(markSize-1)]))
+}
+
+// start returns the first bytes of the next frame. Those past its record must not be touched.
+func (p *producer) start() *[32]byte {
+	return (*[32]byte)(unsafe.Add(unsafe.Pointer(p.mark(p.tail)), markSize))
 }
 
 // clearMark needs no ordering of its own: the store that publishes the record before it follows.

@@ -62,7 +62,7 @@ func TestQuietRingStaysSmall(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if out := a.Lane.(*lane).out; out.active != smallRing || out.tail < ringSize {
+	if out := &a.Lane.(*lane).out; out.active != smallRing || out.tail < ringSize {
 		t.Fatalf("the ring uses %d bytes, at position %d", out.active, out.tail)
 	}
 }
@@ -108,7 +108,7 @@ func FuzzScribbledRing(f *testing.F) {
 				return
 			}
 			if n > 0 && round%2 == 0 {
-				in.hold(batch[0].Data)
+				in.hold(batch[:n])
 				in.release()
 			}
 		}

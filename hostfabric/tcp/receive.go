@@ -102,7 +102,7 @@ func (r *receiver) ReadRest(dst []byte) (int, error) {
 }
 
 // Keep leaves the whole buffer to the holder, and then to the collector.
-func (r *receiver) Keep([]byte) func() {
+func (r *receiver) Keep([]hostfabric.Arrival) func() {
 	r.kept = true
 	return func() {}
 }

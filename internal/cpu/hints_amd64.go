@@ -3,7 +3,7 @@ package cpu
 // Pause tells the processor that the caller is spinning.
 func Pause()
 
-// PrefetchWrite starts to take ownership of the cache line that holds p.
+// PrefetchWrite starts to take ownership of two cache lines.
 //
 //go:noescape
-func PrefetchWrite(p *byte)
+func PrefetchWrite(p *[128]byte)

@@ -7,6 +7,7 @@ TEXT ·Pause(SB), NOSPLIT, $0-0
 TEXT ·PrefetchWrite(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 
-	// PREFETCHW (AX), which the assembler does not know.
+	// PREFETCHW (AX) and 64(AX), which the assembler does not know.
 	BYTE $0x0F; BYTE $0x0D; BYTE $0x08
+	BYTE $0x0F; BYTE $0x0D; BYTE $0x48; BYTE $0x40
 	RET

@@ -40,7 +40,7 @@ func (t *Task) Spin(ctx context.Context, tickets ...Ticket) bool {
 	if anyReady(tickets) {
 		return true
 	}
-	if t.pollForCaller() != 0 && anyReady(tickets) {
+	if t.pollForCaller(0) != 0 && anyReady(tickets) {
 		t.Settle()
 		return true
 	}
@@ -54,8 +54,12 @@ func (t *Task) Spin(ctx context.Context, tickets ...Ticket) bool {
 func (t *Task) pollUntil(ctx context.Context, tickets []Ticket, maySpin bool) {
 	patience := &t.engine.patience
 	var idleSince time.Duration
+	var mode Mode
+	if lent := t.engine.lent.Load(); maySpin && (lent == nil || len(*lent) <= 1) {
+		mode = Alone
+	}
 	for pass := 1; !anyReady(tickets); pass++ {
-		activity := t.pollForCaller()
+		activity := t.pollForCaller(mode)
 		if pass%othersEvery == 0 {
 			activity |= t.pollOther(pass / othersEvery)
 		}
@@ -73,7 +77,6 @@ func (t *Task) pollUntil(ctx context.Context, tickets []Ticket, maySpin bool) {
 		case !maySpin:
 			return
 		case pass%clockEvery != 0:
-			cpu.Pause()
 		case idleSince == 0:
 			idleSince = cpu.Now()
 		default:
@@ -102,7 +105,7 @@ func (t *Task) pollOther(turn int) Activity {
 	if other == t || other.state.Load()&phaseMask != leased {
 		return 0
 	}
-	activity := other.source.Poll(false)
+	activity := other.source.Poll(0)
 	if activity&Served != 0 {
 		other.Summon()
 	} else if activity != 0 {
@@ -112,11 +115,11 @@ func (t *Task) pollOther(turn int) Activity {
 	return activity
 }
 
-func (t *Task) pollForCaller() Activity {
+func (t *Task) pollForCaller(mode Mode) Activity {
 	if !t.renewed.Load() {
 		t.renewed.Store(true)
 	}
-	activity := t.source.Poll(false)
+	activity := t.source.Poll(mode)
 	if activity&Served != 0 {
 		t.Summon()
 	}

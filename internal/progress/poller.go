@@ -11,8 +11,8 @@ import (
 
 const (
 	// A clock read costs as much as an empty pass, so most passes go without.
-	clockEvery   = 32
-	socketsEvery = 32 * clockEvery
+	clockEvery   = 8
+	socketsEvery = 64 * clockEvery
 	// After handOverAfter a poller lets the goroutine that its handler woke have
 	// the P. After yieldAfter any spinner suspects that its peer needs the core.
 	handOverAfter = time.Microsecond
@@ -56,7 +56,11 @@ func (p *poller) run() {
 				dirty = true
 				continue
 			}
-			activity := h.task.source.Poll(true)
+			mode := Library
+			if len(p.list) == 1 && h.sawTraffic {
+				mode |= Alone
+			}
+			activity := h.task.source.Poll(mode)
 			p.polls.Add(1)
 			if p.retired.Load() {
 				return
@@ -73,8 +77,6 @@ func (p *poller) run() {
 			if pass%socketsEvery == 0 {
 				e.checkSockets()
 			}
-		} else if !busy {
-			cpu.Pause()
 		}
 	}
 }
@@ -113,7 +115,8 @@ func (p *poller) note(h *entry, activity Activity) {
 		p.engine.patience.paid()
 	}
 	h.sawTraffic, h.idleSince = true, 0
-	p.unanswered = activity&Unanswered != 0
+	// Work that needed no handler may have completed a sleeping caller's operation.
+	p.unanswered = activity&(Served|Unanswered) == Served|Unanswered || activity&Served == 0
 	if activity&Served != 0 && h.task.streak.Load() != 0 {
 		h.task.streak.Store(0)
 	}

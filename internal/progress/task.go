@@ -7,11 +7,21 @@ import (
 
 // A Source is something to poll. Both methods may be called from many goroutines at once.
 type Source interface {
-	// Poll does the work that is ready. It may run handlers, and so block, only if library is true.
-	Poll(library bool) Activity
+	// Poll does the work that is ready.
+	Poll(mode Mode) Activity
 	// Arm asks for a Wake when there is new work. It returns false if there is work already.
 	Arm() bool
 }
+
+// A Mode says who polls.
+type Mode uint8
+
+const (
+	// Library lets the poll run handlers, and so block.
+	Library Mode = 1 << iota
+	// Alone says that the poller spins on nothing else, so the poll may linger for a moment.
+	Alone
+)
 
 // Activity says what a Poll did. Zero means nothing.
 type Activity uint8
@@ -23,7 +33,7 @@ const (
 	Traffic
 	// Served means that there was work for a library goroutine. A caller has left it undone.
 	Served
-	// Unanswered means that a handler sent nothing, and so may have woken a goroutine instead.
+	// Unanswered means that nothing was sent in return. A handler may have woken a goroutine instead.
 	Unanswered
 )
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 
+	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/internal/bufpool"
 	"github.com/wasmlane/wasmlane/protocols/wire"
 	"github.com/wasmlane/wasmlane/sdk"
@@ -68,13 +69,27 @@ func (p *Protocol) pack(buffer []byte, batch []Outgoing) (body []byte, n int) {
 	return buffer[:at], n
 }
 
-// A Batch is received messages for one handler.
+// A Batch is eager messages for one handler: frames that each hold one, or are packed.
 type Batch struct {
+	frames       []hostfabric.Arrival
+	packed       bool
+	headerLength int
+	// rest is what is left of a packed frame.
 	rest []byte
 }
 
 // Next takes the next message off the batch.
 func (b *Batch) Next() (header, payload []byte, ok bool) {
+	for len(b.rest) == 0 {
+		if len(b.frames) == 0 {
+			return nil, nil, false
+		}
+		body := b.frames[0].Data[wire.HeaderSize:]
+		if b.frames = b.frames[1:]; !b.packed {
+			return body[:b.headerLength:b.headerLength], body[b.headerLength:], true
+		}
+		b.rest = body
+	}
 	if len(b.rest) < entryPrefix {
 		return nil, nil, false
 	}

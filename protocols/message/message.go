@@ -7,6 +7,7 @@
 package message
 
 import (
+	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/internal/budget"
 	"github.com/wasmlane/wasmlane/protocols/internal/fifo"
 	"github.com/wasmlane/wasmlane/protocols/loan"
@@ -65,6 +66,8 @@ type Protocol struct {
 	transfers *rendezvous.Transfers
 	loans     *loan.Pool
 
+	// lastKnown is one more than an id that is known to have a handler.
+	lastKnown int
 	// busy says that a handler is running, or that a job is on its way to run one.
 	busy bool
 	// backlog holds frames that wait for the handler, and offers the state of those that are offers.
@@ -73,8 +76,11 @@ type Protocol struct {
 	// The first pulled offers have been given buffers, of pulledBytes in all.
 	pulled, pulledBytes int
 	spare               []*offer
-	batch               Batch
-	scratch             [wire.HeaderSize]byte
+	// The rest is scratch space for the one handler that runs.
+	run     session.Run
+	batch   Batch
+	one     [1]hostfabric.Arrival
+	scratch [wire.HeaderSize]byte
 
 	replyBytes int
 	// failure is the first refusal that no Flush has reported yet.

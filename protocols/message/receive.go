@@ -3,6 +3,7 @@ package message
 import (
 	"fmt"
 
+	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/protocols/wire"
 )
@@ -18,7 +19,7 @@ func (p *Protocol) Receive(kind wire.Kind, arg uint64, body []byte) error {
 		return fault.Violation("a message is shorter than its header")
 	case isOffer(kind):
 		return p.onOffer(kind, arg, body)
-	case p.config.Consumer.Form(id) == Unknown:
+	case !p.knows(id):
 		p.config.Consumer.Report(unknownHandler(id))
 		p.session.ControlLocked(wire.MessageRejected, uint64(id), nil, nil)
 		p.session.ReleaseLocked(kind, len(body))
@@ -28,31 +29,43 @@ func (p *Protocol) Receive(kind wire.Kind, arg uint64, body []byte) error {
 		return nil
 	}
 	p.busy = true
-	lane := p.session.Lend()
-	err := p.handle(kind, arg, body)
-	p.session.Reclaim(lane)
+	if err := p.session.Lend(&p.run, kind, arg, int(headerLength)); err != nil {
+		return err
+	}
+	var err error
+	if kind == wire.Message && len(p.run.Frames) == 1 {
+		p.config.Consumer.Handle(id, body[:headerLength:headerLength], body[headerLength:])
+	} else {
+		err = p.handle(kind, arg, p.run.Frames)
+	}
+	p.session.Reclaim(&p.run, kind)
 	p.busy = false
-	p.session.ReleaseLocked(kind, len(body))
 	if !p.backlog.Empty() {
 		p.schedule()
 	}
 	return err
 }
 
+func (p *Protocol) knows(id ID) bool { return int(id)+1 == p.lastKnown || p.lookUp(id) }
+
+func (p *Protocol) lookUp(id ID) bool {
+	known := p.config.Consumer.Form(id) != Unknown
+	if known {
+		p.lastKnown = int(id) + 1
+	}
+	return known
+}
+
 func unknownHandler(id ID) error { return fmt.Errorf("%w %d", fault.ErrUnknownHandler, id) }
 
-// handle runs the handler for an eager frame, with the session unlocked.
-func (p *Protocol) handle(kind wire.Kind, arg uint64, body []byte) error {
+// handle runs the handler for eager frames, with the session unlocked.
+func (p *Protocol) handle(kind wire.Kind, arg uint64, frames []hostfabric.Arrival) error {
 	id, headerLength := unpackArg(arg)
-	if kind == wire.Message {
-		p.config.Consumer.Handle(id, body[:headerLength:headerLength], body[headerLength:])
-		return nil
-	}
-	p.batch.rest = body
-	p.config.Consumer.HandleBatch(id, &p.batch)
-	malformed := len(p.batch.rest) > 0
-	p.batch.rest = nil
-	if malformed {
+	b := &p.batch
+	b.frames, b.packed, b.headerLength = frames, kind == wire.MessageBatch, int(headerLength)
+	p.config.Consumer.HandleBatch(id, b)
+	if len(b.rest) > 0 {
+		*b = Batch{}
 		return fault.Violation("a batch ends inside a message")
 	}
 	return nil
@@ -88,7 +101,8 @@ func (d *drain) RunLocked() {
 			p.handleOffer(h.Arg, body)
 		} else {
 			p.session.Unlock()
-			if err := p.handle(h.Kind, h.Arg, body); err != nil {
+			p.one[0].Data = frame
+			if err := p.handle(h.Kind, h.Arg, p.one[:]); err != nil {
 				p.session.End(err)
 			}
 			p.session.Resume()

@@ -13,6 +13,17 @@ import (
 	"github.com/wasmlane/wasmlane/sdk"
 )
 
+// Small reports whether a message may go by SendAtOnce. The two are inlined, and
+// spare the usual message the layers of Send or Reply.
+func (p *Protocol) Small(header, payload []byte) bool {
+	return len(header) <= MaxHeader && len(payload) < p.session.EagerBelow(sdk.OpMessage)
+}
+
+// SendAtOnce sends a Small message, if nothing stands in its way.
+func (p *Protocol) SendAtOnce(id ID, header, payload []byte) bool {
+	return p.session.SendAtOnce(wire.Message, uint64(id)|uint64(len(header))<<16, header, payload)
+}
+
 // Send commits one message. If it returns an Op, payload is in use until that is complete.
 func (p *Protocol) Send(ctx context.Context, id ID, header []byte, payload [][]byte) (*session.Op, error) {
 	if len(header) > MaxHeader {

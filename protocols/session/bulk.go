@@ -1,7 +1,6 @@
 package session
 
 import (
-	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/internal/bufpool"
 	"github.com/wasmlane/wasmlane/internal/progress"
 	"github.com/wasmlane/wasmlane/protocols/wire"
@@ -42,7 +41,7 @@ func (s *Session) PostChunkLocked(op sdk.Op, size int, transfer, offset uint64, 
 		}
 		body := data[:min(len(data), lane.info.Chunk)]
 		head := tx.compose(wire.Header{Kind: wire.Chunk, Position: offset, Arg: transfer}, nil)
-		if !s.postLocked(lane, hostfabric.Frame{Head: head, Body: body, Bulk: true}, false) {
+		if !s.postFrameLocked(lane, head, body, true, false) {
 			return 0
 		}
 		lane.sent += uint64(len(head) + len(body))
@@ -62,7 +61,9 @@ type incomingChunk struct {
 }
 
 func (s *Session) onChunkLocked(lane *Lane, h wire.Header, body []byte, rest int) error {
-	lane.received += uint64(wire.HeaderSize + len(body) + rest)
+	// Chunks are not kept for replay, and need no acknowledgement.
+	size := uint64(wire.HeaderSize + len(body) + rest)
+	lane.received, lane.acked = lane.received+size, lane.acked+size
 	lane.chunk = incomingChunk{transfer: h.Arg, offset: h.Position, left: len(body) + rest}
 	return s.landLocked(lane, len(body), func(dst []byte) (int, error) {
 		n := copy(dst, body)

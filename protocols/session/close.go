@@ -8,7 +8,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/internal/progress"
 	"github.com/wasmlane/wasmlane/protocols/internal/fifo"
@@ -135,7 +134,7 @@ func (s *Session) sayGoodbyeLocked(complaint string) {
 	defer s.tx.mu.Unlock()
 	for _, lane := range s.lanes {
 		head := s.tx.compose(wire.Header{Kind: wire.Goodbye, Position: s.rx.accepted}, nil)
-		s.postLocked(lane, hostfabric.Frame{Head: head, Body: []byte(complaint)}, false)
+		s.postLocked(lane, head, []byte(complaint))
 	}
 }
 

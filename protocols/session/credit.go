@@ -20,26 +20,34 @@ type window struct {
 	size uint64
 	// The peer may spend up to limit. It has spent received, of which released is free again.
 	limit, received, released uint64
+	// Until received passes calmUpTo there is nothing to check.
+	calmUpTo uint64
 }
 
 // fresh is the credit that the peer has not been told of.
 func (w *window) fresh() uint64 { return w.released + w.size - w.limit }
 
-func (s *Session) chargeLocked(class wire.Class, cost uint64) error {
+// reviewLocked checks a window that has passed calmUpTo, and grows it if the user is holding much of it.
+func (s *Session) reviewLocked(class wire.Class) error {
 	w := &s.rx.credit[class]
-	if w.received += cost; w.received > w.limit {
+	if w.received > w.limit {
 		return fault.Violation("the peer sent more than its credit")
 	}
 	if w.received-w.released > w.size/2 && s.growLocked(w, holdWindow[class]) {
 		s.reportLocked()
 	}
+	w.calmUpTo = min(w.limit, w.released+w.size/2)
 	return nil
 }
 
 // ReleaseLocked returns the credit of a frame that its protocol no longer holds.
 func (s *Session) ReleaseLocked(kind wire.Kind, bodyLength int) {
-	w := &s.rx.credit[wire.Traits[kind].Class]
-	w.released += kind.Cost(bodyLength)
+	s.releaseLocked(wire.Traits[kind].Class, kind.Cost(bodyLength))
+}
+
+func (s *Session) releaseLocked(class wire.Class, cost uint64) {
+	w := &s.rx.credit[class]
+	w.released += cost
 	if fresh := w.fresh(); (fresh >= w.size/4 || fresh >= w.limit-w.received) && !s.rx.withheld {
 		s.growLocked(w, flowWindow)
 		s.reportLocked()
@@ -70,7 +78,7 @@ func (s *Session) reportLocked() {
 		}
 		limits = wire.AppendWords(limits, w.limit)
 	}
-	rx.unacked, tx.statusDue = 0, true
+	tx.statusDue = true
 	s.pumpLocked(true)
 }
 

@@ -1,6 +1,10 @@
 package session
 
-import "github.com/wasmlane/wasmlane/internal/progress"
+import (
+	"github.com/wasmlane/wasmlane/hostfabric"
+	"github.com/wasmlane/wasmlane/internal/progress"
+	"github.com/wasmlane/wasmlane/protocols/wire"
+)
 
 // A Job is work that may run a user's handler, and so needs a library goroutine.
 type Job interface {
@@ -35,37 +39,72 @@ func (s *Session) InLibraryLocked() bool { return s.rx.pass.library }
 func (s *Session) Resume() {
 	s.Lock()
 	s.rx.pass = pass{polling: true, library: true, activity: progress.Traffic | progress.Served}
-	if s.heard.Load() {
-		s.rx.pass.activity |= progress.Unanswered
-	}
 	if lane := s.rx.current; lane != nil {
 		s.rx.pass.more = lane.behind
 	}
 }
 
-// Lend is Unlock for a Receive that goes on using the frame's body. Others may
-// poll past the frame meanwhile. One frame is lent at a time.
-func (s *Session) Lend() *Lane {
-	lane := s.rx.current
-	lane.lent = lane.next
-	s.mu.Unlock()
-	return lane
+// A Run is consecutive frames of one kind and arg, lent to a handler where they lie.
+type Run struct {
+	lane *Lane
+	cost uint64
+	// Frames are whole, with their headers.
+	Frames []hostfabric.Arrival
 }
 
-// Reclaim is Resume after Lend.
-func (s *Session) Reclaim(lane *Lane) {
+// Lend is Unlock for a Receive that goes on using its frame. It takes with it the
+// like frames that follow, if their bodies have at least minBody bytes, since one
+// unlocking then serves them all. Others may poll past them meanwhile. One run is lent at a time.
+func (s *Session) Lend(run *Run, kind wire.Kind, arg uint64, minBody int) error {
+	lane := s.rx.current
+	first := lane.next - 1
+	run.lane, run.cost = lane, kind.Cost(len(lane.arrivals[first].Data)-wire.HeaderSize)
+	if lane.next < lane.count {
+		if err := s.extendLocked(run, kind, arg, minBody); err != nil {
+			return err
+		}
+	}
+	run.Frames = lane.arrivals[first:lane.next]
+	lane.lent = run
+	s.mu.Unlock()
+	return nil
+}
+
+func (s *Session) extendLocked(run *Run, kind wire.Kind, arg uint64, minBody int) error {
+	lane, frames, bodies := run.lane, 0, 0
+	for i := range lane.arrivals[lane.next:lane.count] {
+		next := &lane.arrivals[lane.next+i]
+		if len(next.Data) < wire.HeaderSize+minBody || len(next.Data) > hostfabric.MaxFrame || next.Rest != 0 ||
+			wire.ParseHeader(next.Data) != (wire.Header{Kind: kind, Position: s.rx.accepted + uint64(i), Arg: arg}) {
+			break
+		}
+		frames, bodies = frames+1, bodies+len(next.Data)-wire.HeaderSize
+	}
+	trait := &wire.Traits[kind]
+	lane.next += frames
+	run.cost += uint64(frames*int(trait.Overhead) + bodies)
+	s.rx.accepted += uint64(frames)
+	if s.countLocked(lane, trait, frames, bodies) {
+		return nil
+	}
+	return s.reviewLocked(trait.Class)
+}
+
+// Reclaim is Resume after Lend. It releases the run's credit.
+func (s *Session) Reclaim(run *Run, kind wire.Kind) {
 	s.Resume()
-	lane.lent = 0
+	run.lane.lent = nil
 	if s.rx.unkeep != nil {
 		s.rx.unkeep()
-		s.rx.unkeep = nil
+		s.rx.unkeep, run.lane, run.Frames = nil, nil, nil
 	}
+	s.releaseLocked(wire.Traits[kind].Class, run.cost)
 }
 
-// keepLentLocked must precede any call that lets the driver reuse its arrivals.
+// keepLentLocked must precede anything that would reuse a lane's arrivals or their memory.
 func (s *Session) keepLentLocked(lane *Lane) {
-	if lane.lent != 0 {
-		s.rx.unkeep = lane.driver.Keep(lane.arrivals[lane.lent-1].Data)
-		lane.lent = 0
+	if lane.lent != nil {
+		s.rx.unkeep = lane.driver.Keep(lane.lent.Frames)
+		lane.lent, lane.arrivals = nil, new(arrivals)
 	}
 }

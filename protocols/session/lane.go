@@ -31,17 +31,18 @@ type Lane struct {
 	inPlace atomic.Uint64
 
 	// Guarded by Session.mu.
-	arrivals    [64]hostfabric.Arrival
+	arrivals    *arrivals
 	next, count int
-	// lent is one more than the index of the arrival that a handler is using, or zero.
-	lent  int
+	// lent is the arrivals that a handler is using, if any.
+	lent  *Run
 	chunk incomingChunk
 	// armed says that the driver will call Wake, so the lane need not be polled.
 	armed bool
-	// behind says that the last batch was full, and fresh that this one did not follow such a batch.
-	behind, fresh     bool
+	// behind says that the last batch was full.
+	behind            bool
 	resting, patience int
-	received          uint64
+	// acked is what received was at the last acknowledgement for its sake.
+	received, acked uint64
 	liveness
 
 	// Guarded by sender.mu.
@@ -50,9 +51,11 @@ type Lane struct {
 	sent             uint64
 }
 
+type arrivals [128]hostfabric.Arrival
+
 // NewLane prepares a lane, so that its Wake can be given to a driver.
 func (s *Session) NewLane(id uint64, name string) *Lane {
-	return &Lane{session: s, id: id, name: name, proven: make(chan struct{}), done: make(chan struct{})}
+	return &Lane{session: s, id: id, name: name, arrivals: new(arrivals), proven: make(chan struct{}), done: make(chan struct{})}
 }
 
 // Wake is the driver's way to say that the lane needs attention.

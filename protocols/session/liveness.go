@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/internal/cpu"
 	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/protocols/wire"
@@ -109,7 +108,7 @@ func (s *Session) onPingLocked(lane *Lane, stamp uint64) {
 
 func (s *Session) postProbesLocked(lane *Lane) {
 	post := func(kind wire.Kind, due *uint64) {
-		if *due != 0 && s.postLocked(lane, hostfabric.Frame{Head: s.tx.compose(wire.Header{Kind: kind, Arg: *due}, nil)}, false) {
+		if *due != 0 && s.postLocked(lane, s.tx.compose(wire.Header{Kind: kind, Arg: *due}, nil), nil) {
 			*due = 0
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/wasmlane/wasmlane/hostfabric"
+	"github.com/wasmlane/wasmlane/internal/cpu"
 	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/internal/progress"
 	"github.com/wasmlane/wasmlane/protocols/internal/fifo"
@@ -15,22 +16,24 @@ const (
 	// who follows it closely takes away the cache line that it is writing, so one
 	// who has caught up looks away for streamRest polls.
 	streamRun  = 32
-	streamRest = 24
+	streamRest = 64
+	closeLooks = 64
 	// A lane other than the peer's ordered one is polled this long after its last chunk.
 	sideLanePolls = 256
 )
 
 type receiver struct {
 	pass pass
-	// accepted is the next sequence number, and unacked the bytes taken since the last Status.
+	// accepted is the next sequence number.
 	accepted uint64
-	unacked  int
 	credit   [wire.Classes]window
 	// withheld says that credit waits for the replay store to shrink.
 	withheld bool
 	// current is the peer's ordered lane, the only one that is always polled.
 	current *Lane
+	// run counts the passes that brought data since any was sent.
 	run     int
+	gotData bool
 	jobs    fifo.Queue[Job]
 	// unkeep releases the view that a slow handler holds.
 	unkeep func()
@@ -40,7 +43,7 @@ type receiver struct {
 
 // A pass is the state of one Poll, which belongs to whoever holds the lock.
 type pass struct {
-	polling, library bool
+	polling, library, alone bool
 	// paused ends the pass early, and more says that a lane has more to give.
 	paused, more bool
 	activity     progress.Activity
@@ -49,13 +52,13 @@ type pass struct {
 // source is a Session as its task sees it.
 type source Session
 
-func (src *source) Poll(library bool) progress.Activity {
+func (src *source) Poll(mode progress.Mode) progress.Activity {
 	s := (*Session)(src)
 	if s.wanted.Load() != 0 || !s.mu.TryLock() {
 		return 0
 	}
 	rx := &s.rx
-	rx.pass = pass{polling: true, library: library}
+	rx.pass = pass{polling: true, library: mode&progress.Library != 0, alone: mode&progress.Alone != 0}
 	// A handler runs unlocked, so the list may change under the loop.
 	for i := 0; i < len(s.lanes) && !rx.pass.paused; i++ {
 		if lane := s.lanes[i]; !lane.armed || lane == rx.current || lane.woken.Load() {
@@ -70,6 +73,9 @@ func (src *source) Poll(library bool) progress.Activity {
 	}
 	if rx.jobs.Len() > 0 {
 		s.runJobsLocked()
+	}
+	if rx.gotData {
+		s.endTurnLocked()
 	}
 	activity := rx.pass.activity
 	s.mu.Unlock()
@@ -91,12 +97,14 @@ func (s *Session) pollLaneLocked(lane *Lane) {
 		return
 	}
 	for lane.next < lane.count && !rx.pass.paused {
-		arrival := &lane.arrivals[lane.next]
-		lane.next++
-		if err := s.acceptLocked(lane, arrival); err != nil {
+		if err := s.acceptLocked(lane); err != nil {
 			s.endLocked(fmt.Errorf("on lane %s: %w", lane.name, err), true)
 			return
 		}
+	}
+	if lane.retainer == nil && lane.received-lane.acked >= ackEvery {
+		lane.acked = lane.received
+		s.reportLocked()
 	}
 }
 
@@ -105,6 +113,7 @@ func (s *Session) fetchLocked(lane *Lane) bool {
 	rx := &s.rx
 	if lane.resting > 0 {
 		lane.resting--
+		cpu.Pause()
 		return false
 	}
 	if lane.woken.Load() {
@@ -122,7 +131,7 @@ func (s *Session) fetchLocked(lane *Lane) bool {
 	if lane.chunk.left > 0 {
 		err = s.readChunkLocked(lane)
 	}
-	if lane.chunk.left == 0 && err == nil {
+	for looks := s.looksLocked(lane); looks > 0 && n == 0 && lane.chunk.left == 0 && err == nil; looks-- {
 		n, err = lane.driver.Poll(batch)
 	}
 	if n == 0 {
@@ -130,7 +139,6 @@ func (s *Session) fetchLocked(lane *Lane) bool {
 		return false
 	}
 	lane.next, lane.count, lane.spoke = 0, n, true
-	lane.fresh = !lane.behind
 	lane.behind = n == len(lane.arrivals)
 	rx.pass.more = rx.pass.more || lane.behind
 	rx.pass.activity |= progress.Chores
@@ -138,6 +146,15 @@ func (s *Session) fetchLocked(lane *Lane) bool {
 		lane.resting = streamRest
 	}
 	return true
+}
+
+// looksLocked says how often to look at an empty lane. In a conversation on shared
+// memory, a look costs far less than a pass, and the answer is due within a few.
+func (s *Session) looksLocked(lane *Lane) int {
+	if s.rx.pass.alone && s.rx.run == 0 && lane == s.rx.current && !lane.info.Coalesce && !s.tx.work.Load() && !s.bulk.Pending() {
+		return closeLooks
+	}
+	return 1
 }
 
 // quietLocked deals with a lane that had nothing to give.
@@ -158,8 +175,11 @@ func (s *Session) quietLocked(lane *Lane, err error) {
 	}
 }
 
-func (s *Session) acceptLocked(lane *Lane, arrival *hostfabric.Arrival) error {
-	rx, frame := &s.rx, arrival.Data
+// acceptLocked takes the lane's next arrival.
+func (s *Session) acceptLocked(lane *Lane) error {
+	rx, arrival := &s.rx, &lane.arrivals[lane.next]
+	frame := arrival.Data
+	lane.next++
 	if len(frame) < wire.HeaderSize {
 		return fault.Violation("a frame is shorter than its header")
 	}
@@ -176,31 +196,41 @@ func (s *Session) acceptLocked(lane *Lane, arrival *hostfabric.Arrival) error {
 	case h.Position > rx.accepted:
 		return fault.Violation(fmt.Sprintf("frame %d came before frame %d", h.Position, rx.accepted))
 	}
-	rx.accepted++
-	rx.pass.activity |= progress.Traffic
-	lane.received += uint64(len(frame))
 	if rx.current != lane {
 		rx.current = lane
 	}
-	if lane.retainer == nil {
-		if rx.unacked += len(frame); rx.unacked >= ackEvery {
-			s.reportLocked()
-		}
-	}
-	trait := wire.Traits[h.Kind]
-	if trait.Class != wire.Control {
-		if err := s.chargeLocked(trait.Class, h.Kind.Cost(len(body))); err != nil {
+	trait := &wire.Traits[h.Kind]
+	rx.accepted++
+	rx.gotData = rx.gotData || trait.Data
+	if !s.countLocked(lane, trait, 1, len(body)) {
+		if err := s.reviewLocked(trait.Class); err != nil {
 			return err
 		}
 	}
-	if lane.fresh && (trait.Class != wire.Control || trait.Answer) {
-		lane.fresh = false
-		if rx.run++; !s.heard.Load() {
-			s.heard.Store(true)
-			rx.run = 0
-		}
-	}
 	return s.byKind[h.Kind].Receive(h.Kind, h.Arg, body)
+}
+
+// countLocked charges for frames of one kind, with bodies of the given total
+// length. It returns false if reviewLocked must follow.
+func (s *Session) countLocked(lane *Lane, trait *wire.Trait, frames, bodies int) bool {
+	rx, w := &s.rx, &s.rx.credit[trait.Class]
+	lane.received += uint64(frames*wire.HeaderSize + bodies)
+	w.received += uint64(frames*int(trait.Overhead) + bodies)
+	rx.pass.activity |= progress.Traffic
+	return w.received <= w.calmUpTo
+}
+
+// endTurnLocked, after data has come, notes whether anything was sent since the last did.
+func (s *Session) endTurnLocked() {
+	rx := &s.rx
+	rx.gotData = false
+	if s.heard.Load() {
+		rx.run++
+		rx.pass.activity |= progress.Unanswered
+	} else if !rx.pass.more {
+		s.heard.Store(true)
+		rx.run = 0
+	}
 }
 
 func (s *Session) onUnsequencedLocked(lane *Lane, h wire.Header, body []byte) error {

@@ -20,7 +20,7 @@ func (s *Session) pumpLocked(keepHolding bool) bool {
 	moved := false
 	if lane := tx.ordered; lane != nil {
 		if tx.statusDue {
-			tx.statusDue = !s.postLocked(lane, hostfabric.Frame{Head: tx.status[:]}, false)
+			tx.statusDue = !s.postLocked(lane, tx.status[:], nil)
 		}
 		moved = s.postUnsentLocked(lane)
 		if tx.stalled && tx.unsent.Empty() {

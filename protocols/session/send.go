@@ -65,20 +65,53 @@ func (a *allowance) covers(cost uint64) bool { return a.spent+cost <= a.limit &&
 // Send commits a sequenced frame of head and then body, once there is credit
 // and room. Both are copied. After an error nothing was sent.
 func (s *Session) Send(ctx context.Context, kind wire.Kind, arg uint64, head, body []byte) error {
+	if ctx.Err() == nil && s.SendAtOnce(kind, arg, head, body) {
+		return nil
+	}
+	return s.sendWhenAble(ctx, kind, arg, head, body)
+}
+
+// SendAtOnce is the whole of the usual Send. If it returns false, nothing was
+// sent, and Send or Enqueue will find out why.
+func (s *Session) SendAtOnce(kind wire.Kind, arg uint64, head, body []byte) bool {
+	tx := &s.tx
+	tx.mu.Lock()
+	trait, lane := &wire.Traits[kind], tx.ordered
+	length := uint64(len(head) + len(body))
+	credit, cost := &tx.credit[trait.Class], uint64(trait.Overhead)+length
+	if tx.stalled || tx.refusal != nil || !credit.covers(cost) || tx.sent.Size() >= s.config.Replay {
+		tx.mu.Unlock()
+		return false
+	}
+	credit.spent += cost
+	// A copy of head lets the caller keep it on its stack.
+	var own []byte
+	if len(head) > 0 {
+		own = tx.scratch[wire.HeaderSize:][:copy(tx.scratch[wire.HeaderSize:], head)]
+	}
+	if lane.retainer != nil && lane.retainer.Put(wire.FirstWord(kind, tx.next), arg, own, body) {
+		lane.sent += wire.HeaderSize + length
+		s.committedLocked(trait, len(body))
+	} else {
+		s.commitLocked(kind, arg, head, body, false)
+	}
+	tx.mu.Unlock()
+	return true
+}
+
+func (s *Session) sendWhenAble(ctx context.Context, kind wire.Kind, arg uint64, head, body []byte) error {
 	tx, trait := &s.tx, &wire.Traits[kind]
 	credit, cost := &tx.credit[trait.Class], kind.Cost(len(head)+len(body))
 	for err := ctx.Err(); ; {
 		if err != nil {
 			return fault.NotSent(err)
 		}
-		tx.mu.Lock()
-		if tx.refusal == nil && !tx.stalled && credit.covers(cost) && tx.sent.Size() < s.config.Replay {
-			credit.spent += cost
-			s.commitLocked(kind, arg, head, body, false)
-			tx.mu.Unlock()
+		ticket := tx.room.Ticket()
+		if s.SendAtOnce(kind, arg, head, body) {
 			return nil
 		}
-		ticket, covered := tx.room.Ticket(), credit.covers(cost)
+		tx.mu.Lock()
+		covered := credit.covers(cost)
 		err = tx.refusal
 		tx.mu.Unlock()
 		switch {
@@ -118,6 +151,9 @@ func (s *Session) askForCredit(ctx context.Context, credit *allowance, room prog
 // Enqueue is Send for those who must not wait. A frame without credit joins a
 // bounded queue. The session may be locked.
 func (s *Session) Enqueue(kind wire.Kind, arg uint64, head, body []byte) error {
+	if s.SendAtOnce(kind, arg, head, body) {
+		return nil
+	}
 	tx := &s.tx
 	credit, cost := &tx.credit[wire.Traits[kind].Class], kind.Cost(len(head)+len(body))
 	var err error
@@ -161,15 +197,13 @@ func (tx *sender) compose(header wire.Header, head []byte) []byte {
 
 // commitLocked gives a frame its sequence number. From here on it arrives, or the session ends.
 func (s *Session) commitLocked(kind wire.Kind, arg uint64, head, body []byte, pumpFollows bool) {
-	tx, trait := &s.tx, wire.Traits[kind]
+	tx, trait := &s.tx, &wire.Traits[kind]
 	frame := tx.compose(wire.Header{Kind: kind, Position: tx.next, Arg: arg}, head)
-	tx.next++
-	isData := trait.Class != wire.Control && kind != wire.Flush || trait.Answer
 	lane := tx.ordered
 	switch {
 	case tx.stalled:
 		tx.unsent.Push(frame, body)
-	case !s.postLocked(lane, hostfabric.Frame{Head: frame, Body: body}, lane.info.Coalesce && s.holdLocked(isData, pumpFollows)):
+	case !s.postFrameLocked(lane, frame, body, false, lane.info.Coalesce && s.holdLocked(trait.Data, pumpFollows)):
 		tx.unsent.Push(frame, body)
 		tx.stalled = true
 	default:
@@ -179,21 +213,28 @@ func (s *Session) commitLocked(kind wire.Kind, arg uint64, head, body []byte, pu
 			tx.burst.posted()
 		}
 	}
-	if isData {
+	s.committedLocked(trait, len(body))
+}
+
+func (s *Session) committedLocked(trait *wire.Trait, bodyLength int) {
+	tx := &s.tx
+	if tx.next++; trait.Data {
 		tx.dataEnd = tx.next
+		tx.sizes[bucket(bodyLength)] += uint64(trait.Payloads)
 		if s.heard.Load() {
 			s.heard.Store(false)
-		}
-		if trait.Eager {
-			tx.sizes[bucket(len(body))]++
 		}
 	}
 }
 
-// postLocked offers one frame to a lane, and reports whether it was taken.
-func (s *Session) postLocked(lane *Lane, frame hostfabric.Frame, more bool) bool {
+// postLocked offers an unsequenced frame to a lane, and reports whether it was taken.
+func (s *Session) postLocked(lane *Lane, head, body []byte) bool {
+	return s.postFrameLocked(lane, head, body, false, false)
+}
+
+func (s *Session) postFrameLocked(lane *Lane, head, body []byte, bulk, more bool) bool {
 	one := s.tx.frames[:1]
-	one[0] = frame
+	one[0].Head, one[0].Body, one[0].Bulk = head, body, bulk
 	n, err := lane.driver.Post(one, more)
 	one[0].Body = nil
 	if err != nil {

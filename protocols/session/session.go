@@ -85,7 +85,7 @@ func New(config Config) *Session {
 		s.tx.credit[class].limit = wire.InitialCredit
 		s.rx.credit[class] = window{size: wire.InitialCredit, limit: wire.InitialCredit}
 	}
-	s.tx.credit[wire.Control].limit = unlimited
+	s.tx.credit[wire.Control].limit, s.rx.credit[wire.Control].calmUpTo = unlimited, unlimited
 	s.Register((*control)(s), wire.LaneDown, wire.Flush, wire.Flushed)
 	return s
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/wasmlane/wasmlane/hostfabric"
+	"github.com/wasmlane/wasmlane/protocols/wire"
 )
 
 // A histogram counts payloads by the number of bits in their length.
@@ -39,7 +40,7 @@ func (s *Session) Stats() Stats {
 	for i := range stats.Sizes {
 		stats.Sizes[i] += s.otherSizes[i].Load()
 	}
-	for _, w := range s.rx.credit {
+	for _, w := range s.rx.credit[wire.Control+1:] {
 		stats.Held += int(w.received - w.released)
 	}
 	return stats

@@ -30,8 +30,11 @@ type Header struct {
 // Put writes the header at the start of frame.
 func (h Header) Put(frame []byte) {
 	binary.LittleEndian.PutUint64(frame[8:], h.Arg)
-	binary.LittleEndian.PutUint64(frame, h.Position<<8|uint64(h.Kind))
+	binary.LittleEndian.PutUint64(frame, FirstWord(h.Kind, h.Position))
 }
+
+// FirstWord returns the first half of a header.
+func FirstWord(kind Kind, position uint64) uint64 { return position<<8 | uint64(kind) }
 
 // ParseHeader reads the header of a frame that is at least HeaderSize long.
 func ParseHeader(frame []byte) Header {

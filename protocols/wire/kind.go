@@ -127,10 +127,10 @@ const MaxInlineGet = 8 << 10
 // A Trait is what the session needs to know of a kind.
 type Trait struct {
 	Class Class
-	// Eager is set if the body is one payload of the user's.
-	Eager bool
-	// Answer is set for a control frame that carries a user's data all the same.
-	Answer bool
+	// Data is set if losing the frame would lose something of a user's.
+	Data bool
+	// Payloads is 1 if the body is one payload of a user's, for the histogram of sizes.
+	Payloads uint8
 	// Overhead is the credit that a frame takes beyond its body: the state
 	// that its receiver keeps for it, and the reply that it may cause.
 	Overhead uint32
@@ -139,26 +139,26 @@ type Trait struct {
 // Traits is indexed by Kind.
 var Traits = [256]Trait{
 	Flush:        {Class: Requests, Overhead: 32},
-	Message:      {Class: Messages, Overhead: 24, Eager: true},
-	MessageBatch: {Class: Messages, Overhead: 24},
-	MessageOffer: {Class: Messages, Overhead: 512},
-	MessageLoan:  {Class: Messages, Overhead: 512},
-	Tag:          {Class: Tags, Overhead: 256, Eager: true},
-	TagOffer:     {Class: TagOffers, Overhead: 256},
-	Put:          {Class: Requests, Overhead: 64, Eager: true},
-	PutOffer:     {Class: Requests, Overhead: 512},
-	Get:          {Class: Requests, Overhead: 64 + MaxInlineGet},
-	GetLarge:     {Class: Requests, Overhead: 512},
-	Atomic:       {Class: Requests, Overhead: 64},
-	MapRegion:    {Class: Requests, Overhead: 4096},
-	GetData:      {Answer: true, Eager: true},
-	StreamOpen:   {Class: Requests, Overhead: 64},
-	StreamData:   {Answer: true, Eager: true},
-	StreamEnd:    {Answer: true},
-	Call:         {Class: Calls, Overhead: 2048, Eager: true},
-	CallOffer:    {Class: Calls, Overhead: 2048},
-	Reply:        {Answer: true, Eager: true},
-	ReplyError:   {Answer: true},
+	Message:      {Class: Messages, Data: true, Overhead: 24, Payloads: 1},
+	MessageBatch: {Class: Messages, Data: true, Overhead: 24},
+	MessageOffer: {Class: Messages, Data: true, Overhead: 512},
+	MessageLoan:  {Class: Messages, Data: true, Overhead: 512},
+	Tag:          {Class: Tags, Data: true, Overhead: 256, Payloads: 1},
+	TagOffer:     {Class: TagOffers, Data: true, Overhead: 256},
+	Put:          {Class: Requests, Data: true, Overhead: 64, Payloads: 1},
+	PutOffer:     {Class: Requests, Data: true, Overhead: 512},
+	Get:          {Class: Requests, Data: true, Overhead: 64 + MaxInlineGet},
+	GetLarge:     {Class: Requests, Data: true, Overhead: 512},
+	Atomic:       {Class: Requests, Data: true, Overhead: 64},
+	MapRegion:    {Class: Requests, Data: true, Overhead: 4096},
+	GetData:      {Data: true, Payloads: 1},
+	StreamOpen:   {Class: Requests, Data: true, Overhead: 64},
+	StreamData:   {Data: true, Payloads: 1},
+	StreamEnd:    {Data: true},
+	Call:         {Class: Calls, Data: true, Overhead: 2048, Payloads: 1},
+	CallOffer:    {Class: Calls, Data: true, Overhead: 2048},
+	Reply:        {Data: true, Payloads: 1},
+	ReplyError:   {Data: true},
 }
 
 // Cost returns the credit that a frame of this kind takes.
