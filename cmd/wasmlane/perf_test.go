@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"math"
 	"net"
@@ -83,6 +84,25 @@ func TestPerfWithItsOwnPeer(t *testing.T) {
 		if info, err := os.Stat(path); err != nil || info.Size() == 0 {
 			t.Errorf("no profile in %s: %v", path, err)
 		}
+	}
+}
+
+func TestPerfRunsEveryTest(t *testing.T) {
+	t.Parallel()
+	_, addr := startServer(t)
+	const names = "am_lat am_bw tag_lat tag_bw put_bw get_bw fadd loan_bw stream_lat stream_bw rpc_lat bulk_bw"
+	for name := range strings.FieldsSeq(names) {
+		t.Run(name, func(t *testing.T) {
+			size := 300_001
+			if name == "fadd" {
+				size = 8
+			}
+			args := fmt.Sprintf("%s --verify --size %d --senders 2 --iters 80 --connect %s --lane", name, size, addr)
+			shm, tcp, encrypted := startPerf(t, args, "shm"), startPerf(t, args, "tcp"), startPerf(t, args, "tcp", "--encrypt")
+			shm.measures(name, "shm", size)
+			tcp.measures(name, "tcp", size)
+			encrypted.measures(name, "tcp", size)
+		})
 	}
 }
 

@@ -18,6 +18,14 @@ type Tally struct {
 	Corrupted uint64 `json:"corrupted"`
 }
 
+// Add counts what another receiver has seen.
+func (t *Tally) Add(other Tally) {
+	t.Received += other.Received
+	t.Duplicated += other.Duplicated
+	t.Reordered += other.Reordered
+	t.Corrupted += other.Corrupted
+}
+
 // Lost is how many of the messages sent have not arrived.
 func (t Tally) Lost(sent uint64) uint64 { return sent - min(sent, t.Received-t.Duplicated) }
 

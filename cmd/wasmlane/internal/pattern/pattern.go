@@ -13,9 +13,19 @@ const stride = 0x9e3779b97f4a7c15
 
 // Fill writes the message that is number seq, from 0, of the given sender.
 func Fill(header, payload []byte, sender int, seq uint64) {
+	Stamp(header, len(payload), sender, seq)
+	FillPayload(payload, sender, seq)
+}
+
+// Stamp writes the header alone.
+func Stamp(header []byte, size, sender int, seq uint64) {
 	binary.LittleEndian.PutUint32(header, uint32(sender))
-	binary.LittleEndian.PutUint32(header[4:], uint32(len(payload)))
+	binary.LittleEndian.PutUint32(header[4:], uint32(size))
 	binary.LittleEndian.PutUint64(header[8:], seq)
+}
+
+// FillPayload writes the payload alone.
+func FillPayload(payload []byte, sender int, seq uint64) {
 	word := firstWord(uint32(sender), seq)
 	for ; len(payload) >= 8; payload = payload[8:] {
 		binary.LittleEndian.PutUint64(payload, word)
@@ -32,7 +42,12 @@ func read(header, payload []byte) (sender uint32, seq uint64, intact bool) {
 		return 0, 0, false
 	}
 	sender, seq = binary.LittleEndian.Uint32(header), binary.LittleEndian.Uint64(header[8:])
-	word, wrong := firstWord(sender, seq), uint64(0)
+	return sender, seq, Matches(payload, int(sender), seq)
+}
+
+// Matches reports whether payload is as FillPayload wrote it.
+func Matches(payload []byte, sender int, seq uint64) bool {
+	word, wrong := firstWord(uint32(sender), seq), uint64(0)
 	for ; len(payload) >= 8; payload = payload[8:] {
 		wrong |= binary.LittleEndian.Uint64(payload) ^ word
 		word += stride
@@ -40,7 +55,7 @@ func read(header, payload []byte) (sender uint32, seq uint64, intact bool) {
 	for i, b := range payload {
 		wrong |= uint64(b ^ byte(word>>(8*i)))
 	}
-	return sender, seq, wrong == 0
+	return wrong == 0
 }
 
 func firstWord(sender uint32, seq uint64) uint64 {

@@ -7,89 +7,64 @@ import (
 )
 
 // amBwClient sends active messages one way, as fast as they are taken.
-func amBwClient(t *trial) func(context.Context, *phase) error {
-	senders := make([]sender, t.senders)
-	for i := range senders {
-		src := t.newSource(i)
-		if t.batch > 1 {
-			senders[i] = newBatchSender(t, src)
-		} else {
-			senders[i] = &windowSender{t.ep.Window(t.window), t.id, src, src.overwrites(t.window)}
-		}
+func amBwClient(_ context.Context, t *trial) (runner, error) {
+	if t.Batch > 1 {
+		return t.rate(each(t.Senders, t.batchSender)), nil
 	}
-	return func(ctx context.Context, p *phase) error { return t.stream(ctx, p, senders) }
+	return t.rate(each(t.Senders, t.messageSender)), nil
 }
 
-func amBwServer(s *session) func(core.Message) {
-	if s.verify {
-		return func(m core.Message) {
-			if m.Endpoint == s.ep {
-				s.Check(m.Header, m.Payload)
+func amBwServer(s *session) error {
+	ep, sink := s.ep, s.sink
+	s.onMessage = func(m core.Message) {
+		if m.Endpoint == ep {
+			sink.count(len(m.Payload))
+		}
+	}
+	if s.Verify {
+		s.onMessage = func(m core.Message) {
+			if m.Endpoint == ep {
+				sink.Check(m.Header, m.Payload)
 			}
 		}
 	}
-	return func(m core.Message) {
-		if m.Endpoint == s.ep {
-			s.count(m.Payload)
+	return nil
+}
+
+// messageSender makes a call for each message.
+func (t *trial) messageSender(i int) sender {
+	src, id := t.newSource(i), t.ID
+	return t.windowed(t.Verify, t.layout().slots, func(window *core.Window) sendFunc {
+		return func(ctx context.Context, n int) error {
+			for range n {
+				out := src.next()
+				if err := window.Send(ctx, id, out.Header, out.Payload); err != nil {
+					return err
+				}
+			}
+			return nil
 		}
+	})
+}
+
+// batchSender makes a blocking call for each batch.
+func (t *trial) batchSender(i int) sender {
+	src, whole := t.newSource(i), make([]core.Outgoing, t.Batch)
+	for i := range whole {
+		whole[i].Payload = src.fixed
 	}
-}
-
-// A windowSender makes a call for each message.
-type windowSender struct {
-	window *core.Window
-	id     core.HandlerID
-	source *source
-	// drain is set when the source has fewer buffers than the window could hold.
-	drain bool
-}
-
-func (s *windowSender) send(ctx context.Context, n int) error {
-	for range n {
-		if s.drain && s.source.offset == 0 {
-			if err := s.window.Wait(ctx); err != nil {
+	return sender{send: func(ctx context.Context, n int) error {
+		for ; n > 0; n -= len(whole) {
+			batch := whole[:min(n, len(whole))]
+			if src.fixed == nil {
+				for i := range batch {
+					batch[i] = src.rotate()
+				}
+			}
+			if _, err := t.ep.SendBatch(ctx, t.ID, batch); err != nil {
 				return err
 			}
 		}
-		out := s.source.next()
-		if err := s.window.Send(ctx, s.id, out.Header, out.Payload); err != nil {
-			return err
-		}
-	}
-	return nil
+		return nil
+	}}
 }
-
-func (s *windowSender) finish(ctx context.Context) error { return s.window.Wait(ctx) }
-
-// A batchSender makes a blocking call for each batch.
-type batchSender struct {
-	ep     *core.Endpoint
-	id     core.HandlerID
-	source *source
-	batch  []core.Outgoing
-}
-
-func newBatchSender(t *trial, src *source) *batchSender {
-	s := &batchSender{t.ep, t.id, src, make([]core.Outgoing, t.batch)}
-	for i := range s.batch {
-		s.batch[i].Payload = src.fixed
-	}
-	return s
-}
-
-func (s *batchSender) send(ctx context.Context, n int) error {
-	for ; n > 0; n -= len(s.batch) {
-		batch := s.batch[:min(n, len(s.batch))]
-		if s.source.fixed == nil {
-			for i := range batch {
-				batch[i] = s.source.rotate()
-			}
-		}
-		if _, err := s.ep.SendBatch(ctx, s.id, batch); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *batchSender) finish(context.Context) error { return nil }

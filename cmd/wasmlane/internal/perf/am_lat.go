@@ -10,12 +10,13 @@ import (
 )
 
 // amLatClient bounces a message for each sender between the two processes' handlers.
-func amLatClient(t *trial) func(context.Context, *phase) error {
-	src := t.newSource(0)
+func amLatClient(_ context.Context, t *trial) (runner, error) {
+	src, replies := t.newSource(0), t.newSink()
+	t.tallies = append(t.tallies, &replies.Tally)
 	return func(ctx context.Context, p *phase) error {
 		r := &rally{
-			trial: t, phase: p, source: src, left: p.messages,
-			sentAt: make([]time.Duration, min(t.senders, p.messages)),
+			id: t.ID, phase: p, source: src, replies: replies, left: p.messages,
+			sentAt: make([]time.Duration, min(t.Senders, p.messages)),
 			done:   make(chan error, 1),
 		}
 		t.node.Handle(replyID, r.bounce)
@@ -24,28 +25,30 @@ func amLatClient(t *trial) func(context.Context, *phase) error {
 			return err
 		}
 		failure, err := control.Await(ctx, t.ep, r.done)
+		if err == nil {
+			p.sent.Add(r.sent)
+		}
 		return cmp.Or(err, failure)
-	}
+	}, nil
 }
 
-func amLatServer(s *session) func(core.Message) {
-	return func(m core.Message) {
-		if m.Endpoint != s.ep {
-			return
-		}
+// amLatServer echoes. The client checks the bytes, which have then made both journeys.
+func amLatServer(s *session) error {
+	s.onMessage = func(m core.Message) {
 		if err := m.Reply(replyID, m.Header, m.Payload); err != nil {
 			control.Hangup(m.Endpoint, err)
 		}
-		// The client checks the bytes, which have then made both journeys.
-		s.count(m.Payload)
 	}
+	return nil
 }
 
 // A rally is one phase of am_lat. Until it is done, only handlers touch it.
 type rally struct {
-	trial  *trial
-	phase  *phase
-	source *source
+	id      core.HandlerID
+	phase   *phase
+	source  *source
+	replies *sink
+	sent    uint64
 	// left is how many more messages may be sent.
 	left     int
 	inFlight int
@@ -80,7 +83,7 @@ func (r *rally) bounce(m core.Message) {
 	if r.oldest++; r.oldest == len(r.sentAt) {
 		r.oldest = 0
 	}
-	r.trial.replies.take(m.Header, m.Payload)
+	r.replies.take(m.Header, m.Payload)
 	if now >= r.phase.duration {
 		r.left = 0
 	}
@@ -92,13 +95,13 @@ func (r *rally) bounce(m core.Message) {
 // send sends the next message, or ends the rally with the error.
 func (r *rally) send(m *core.Message) bool {
 	out := r.source.next()
-	if err := m.Reply(r.trial.id, out.Header, out.Payload); err != nil {
+	if err := m.Reply(r.id, out.Header, out.Payload); err != nil {
 		r.inFlight = 0
 		r.done <- err
 		return false
 	}
 	r.left--
 	r.inFlight++
-	r.phase.sent++
+	r.sent++
 	return true
 }

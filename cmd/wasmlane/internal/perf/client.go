@@ -57,10 +57,11 @@ func run(ctx context.Context, o options) error {
 	out := report{to: os.Stdout, json: o.json}
 	var faults uint64
 	for i, size := range o.sizes {
-		progress.Status(fmt.Sprintf("%s %s (%d of %d)", o.test, humanize.IBytes(uint64(size)), i+1, len(o.sizes)))
-		row, err := (&trial{options: o, node: node, ep: ep, size: size}).measure(ctx)
+		progress.Status(fmt.Sprintf("%s %s (%d of %d)", o.Test, humanize.IBytes(uint64(size)), i+1, len(o.sizes)))
+		o.Size = size
+		row, err := (&trial{options: o, node: node, ep: ep}).measure(ctx)
 		if err != nil {
-			return fmt.Errorf("%s of %d bytes: %w", o.test, size, err)
+			return fmt.Errorf("%s of %d bytes: %w", o.Test, size, err)
 		}
 		progress.Status("")
 		if err := out.add(row); err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -21,25 +22,21 @@ var sweep = []int{8, 64, 256, 1 << 10, 8 << 10, 64 << 10, 256 << 10, 1 << 20, 4 
 // options are a client's settings.
 type options struct {
 	nodeOptions
-	test                   string
-	sizes                  []int
-	quota                  quota
-	senders, batch, window int
-	cold, verify, json     bool
-	connect                string
+	// spec has the size that is being measured.
+	spec
+	sizes   []int
+	quota   quota
+	json    bool
+	connect string
 }
 
 // Command returns `wasmlane perf`.
 func Command() *cobra.Command {
-	o := options{sizes: sweep, quota: quota{duration: time.Second}, senders: 1, batch: 1, window: 32}
-	var size int
+	o := options{sizes: sweep, quota: quota{duration: time.Second}, spec: spec{Senders: 1, Batch: 1, Window: 32}}
 	cmd := &cobra.Command{
 		Use:   "perf TEST",
 		Short: "Measure latency or message rate between two processes",
-		Long: `Measure latency or message rate between two processes. TEST is one of:
-
-  am_lat   half the round trip of an active message that bounces between handlers
-  am_bw    the rate of active messages that the receiver confirmed`,
+		Long:  "Measure latency or message rate between two processes. TEST is one of:\n" + describeTests(),
 		Example: `  wasmlane perf am_lat --size 8
   wasmlane perf am_bw --lane tcp --size 64k --verify --json`,
 		ValidArgs: testNames(),
@@ -47,11 +44,8 @@ func Command() *cobra.Command {
 			if len(args) != 1 {
 				return fmt.Errorf("name one test: %s", strings.Join(testNames(), ", "))
 			}
-			o.test = strings.ToLower(strings.TrimSpace(args[0]))
-			if cmd.Flags().Changed("size") {
-				o.sizes = []int{size}
-			}
-			if err := o.check(); err != nil {
+			o.Test = strings.ToLower(strings.TrimSpace(args[0]))
+			if err := o.settle(cmd.Flags().Changed); err != nil {
 				return err
 			}
 			err := run(cmd.Context(), o)
@@ -63,14 +57,14 @@ func Command() *cobra.Command {
 	}
 	f := cmd.Flags()
 	f.Var(flags.Choice(&o.lane, "shm", "tcp", "verbs"), "lane", "use only this kind of lane (default: the policy picks)")
-	f.Var(flags.Size(&size, maxSize), "size", "payload size, such as 8 or 64k (default: a sweep)")
+	f.Var(flags.Size(&o.Size, maxSize), "size", "payload size, such as 8 or 64k (default: a sweep)")
 	f.Var(flags.Count(&o.quota.messages, math.MaxInt), "iters", "send this many messages of each size")
 	f.Var(flags.Duration(&o.quota.duration), "duration", "measure each size for this long")
-	f.Var(flags.Count(&o.senders, maxSenders), "senders", "concurrent senders on the one endpoint")
-	f.Var(flags.Count(&o.batch, maxBatch), "batch", "messages in each call")
-	f.Var(flags.Count(&o.window, maxWindow), "window", "calls that each sender keeps in flight")
-	f.BoolVar(&o.cold, "cold", false, "rotate the payloads through 512 MiB")
-	f.BoolVar(&o.verify, "verify", false, "check every byte and the order")
+	f.Var(flags.Count(&o.Senders, maxSenders), "senders", "concurrent senders on the one endpoint")
+	f.Var(flags.Count(&o.Batch, maxBatch), "batch", "messages in each call")
+	f.Var(flags.Count(&o.Window, maxWindow), "window", "calls that each sender keeps in flight")
+	f.BoolVar(&o.Cold, "cold", false, "rotate the payloads through 512 MiB")
+	f.BoolVar(&o.Verify, "verify", false, "check every byte and the order")
 	f.Var(flags.Text(&o.connect, "ADDR"), "connect", "measure against this server (default: start a peer process)")
 	f.BoolVar(&o.json, "json", false, "print one JSON object for each size")
 	o.addFlags(cmd)
@@ -79,18 +73,30 @@ func Command() *cobra.Command {
 	return cmd
 }
 
-// check refuses settings that are wrong only in combination.
-func (o options) check() error {
-	t, err := findTest(o.test)
+// settle chooses the sizes, and refuses settings that are wrong only in combination.
+func (o *options) settle(given func(flag string) bool) error {
+	t, err := findTest(o.Test)
 	switch {
 	case err != nil:
 		return err
-	case o.batch > 1 && !t.batches:
-		return fmt.Errorf("--batch does not apply to %s", o.test)
+	case o.Batch > 1 && !t.batches:
+		return fmt.Errorf("--batch does not apply to %s: only am_bw has a call that sends a batch", o.Test)
+	case given("window") && o.Window > 1 && t.noWindow != "":
+		return fmt.Errorf("--window does not apply to %s: %s", o.Test, t.noWindow)
 	case o.quota == quota{}:
 		return errors.New("--duration must be more than 0")
 	}
-	return o.checkMemory()
+	if t.noWindow != "" {
+		o.Window = 1
+	}
+	switch {
+	case given("size"):
+		o.sizes = []int{o.Size}
+	case t.onlySize > 0:
+		o.sizes = []int{t.onlySize}
+	}
+	o.Size = slices.Max(o.sizes)
+	return o.check(t)
 }
 
 func serveCommand() *cobra.Command {

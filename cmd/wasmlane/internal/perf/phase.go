@@ -3,7 +3,7 @@ package perf
 import (
 	"context"
 	"math"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -30,8 +30,7 @@ type phase struct {
 	messages int
 	duration time.Duration
 
-	mu    sync.Mutex // needed only by concurrent senders
-	sent  uint64
+	sent  atomic.Uint64
 	times histogram
 }
 
@@ -45,49 +44,18 @@ func newPhase(q quota) *phase {
 // now is the time since the start. It reads the monotonic clock alone.
 func (p *phase) now() time.Duration { return time.Since(p.start) }
 
-// A stretch is the messages that a sender sends between two looks at the clock.
-const (
-	stretchMessages = 4096
-	stretchBytes    = 4 << 20
-)
+// A runner is the client half of a test, ready to run a phase.
+type runner func(context.Context, *phase) error
 
-// A sender is one goroutine's part of a rate test.
-type sender interface {
-	// send sends n more messages.
-	send(ctx context.Context, n int) error
-	// finish waits for those still in flight.
-	finish(ctx context.Context) error
-}
-
-// stream runs a phase of a rate test, with a goroutine for each sender.
-// A sample is one stretch's time for each message.
-func (t *trial) stream(ctx context.Context, p *phase, senders []sender) error {
-	stretch := min(stretchMessages, stretchBytes/max(t.size, 1))
-	stretch = max(stretch/t.batch, 1) * t.batch
+// share runs a goroutine for each sender, and divides the phase's messages among them.
+func (p *phase) share(ctx context.Context, senders int, run func(ctx context.Context, sender, messages int) error) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for i, s := range senders {
-		left := p.messages / len(senders)
-		if i < p.messages%len(senders) {
-			left++
+	for i := range min(senders, p.messages) {
+		messages := p.messages / senders
+		if i < p.messages%senders {
+			messages++
 		}
-		group.Go(func() error {
-			for before := p.now(); left > 0; {
-				n := min(stretch, left)
-				if err := s.send(ctx, n); err != nil {
-					return err
-				}
-				now := p.now()
-				p.mu.Lock()
-				p.sent += uint64(n)
-				p.times.record(now-before, n)
-				p.mu.Unlock()
-				if now >= p.duration || ctx.Err() != nil {
-					break
-				}
-				left, before = left-n, now
-			}
-			return s.finish(ctx)
-		})
+		group.Go(func() error { return run(ctx, i, messages) })
 	}
 	return group.Wait()
 }

@@ -33,10 +33,10 @@ func (r *report) add(row result) error {
 	}
 	if !r.headed {
 		r.headed = true
-		fmt.Fprintf(r.to, "%-7s %-4s %10s %11s %11s %15s %10s %6s\n",
+		fmt.Fprintf(r.to, "%-10s %-4s %10s %11s %11s %15s %10s %6s\n",
 			"test", "lane", "bytes", "p50 µs", "p99 µs", "messages/s", "MiB/s", "errors")
 	}
-	_, err := fmt.Fprintf(r.to, "%-7s %-4s %10d %11.3f %11.3f %15s %10.1f %6d\n",
+	_, err := fmt.Fprintf(r.to, "%-10s %-4s %10d %11.3f %11.3f %15s %10.1f %6d\n",
 		row.Test, row.Lane, row.Size, row.P50, row.P99, humanize.FormatFloat("#,###.#", row.Messages), row.MiB, row.Errors)
 	return err
 }

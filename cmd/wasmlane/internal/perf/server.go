@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
 	"sync"
 
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/control"
@@ -12,18 +13,12 @@ import (
 	"github.com/wasmlane/wasmlane/core"
 )
 
-// A session is the server's side of one trial. Only its endpoint's handlers
-// use it, and they run one at a time, so it needs no lock.
-type session struct {
-	ep *core.Endpoint
-	sink
-}
-
 // A seat is a client's place at the server. Having a handler id to itself
 // spares every message a look-up by endpoint.
 type seat struct {
 	id      core.HandlerID
 	session *session
+	onCall  callHandler
 }
 
 // A server answers any number of clients.
@@ -33,6 +28,7 @@ type server struct {
 	mu     sync.Mutex
 	seats  map[*core.Endpoint]*seat
 	vacant []core.HandlerID
+	serial uint64
 }
 
 func openServer(ctx context.Context, o *nodeOptions) (*core.Node, error) {
@@ -53,36 +49,85 @@ func serve(node *core.Node) *server {
 			control.Hangup(m.Endpoint, err)
 		}
 	})
+	node.Handle(touchID, func(m core.Message) { readAll(m.Payload) })
+	node.HandleCall(echoMethod, func(_ context.Context, call core.Call) ([]byte, error) { return call.Request, nil })
+	node.HandleCall(sessionMethod, s.call)
 	return s
 }
 
-func (s *server) begin(ep *core.Endpoint, asked spec) (core.HandlerID, error) {
+func (s *server) begin(ep *core.Endpoint, asked spec) (welcome, error) {
 	t, err := findTest(asked.Test)
+	if err == nil {
+		err = asked.check(t)
+	}
 	if err != nil {
-		return 0, err
+		return welcome{}, err
 	}
-	if asked.Size < 0 || asked.Size > maxSize || asked.Senders < 1 || asked.Senders > maxSenders {
-		return 0, fmt.Errorf("%d senders of %d bytes is out of range", asked.Senders, asked.Size)
+	started, err := s.replaceSession(ep, asked)
+	if err != nil {
+		return welcome{}, err
 	}
+	runtime.GC() // The last session's buffers go now, and not while a clock runs.
+	// This can take seconds, so other clients must not wait for it.
+	if err := t.server(started); err != nil {
+		started.end()
+		return welcome{}, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.seats[ep] != nil {
+		s.node.Handle(started.ID, started.onMessage)
+		s.seats[ep].onCall = started.onCall
+	}
+	return started.welcome, nil
+}
+
+func (s *server) replaceSession(ep *core.Endpoint, asked spec) (*session, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	place, err := s.seatLocked(ep)
 	if err != nil {
-		return 0, err
+		return nil, err
 	}
-	place.session = &session{ep: ep, sink: newSink(asked)}
-	s.node.Handle(place.id, t.server(place.session))
-	return place.id, nil
+	s.clearLocked(place)
+	s.serial++
+	place.session = newSession(s.node, ep, asked, welcome{ID: place.id, Serial: s.serial})
+	return place.session, nil
 }
 
+var errNoTest = errors.New("no such test has begun")
+
 func (s *server) confirm(ep *core.Endpoint, _ struct{}) (pattern.Tally, error) {
+	if place := s.find(ep); place.session != nil {
+		return place.session.tally(), nil
+	}
+	return pattern.Tally{}, errNoTest
+}
+
+func (s *server) call(ctx context.Context, call core.Call) ([]byte, error) {
+	if place := s.find(call.Endpoint); place.onCall != nil {
+		return place.onCall(ctx, call)
+	}
+	return nil, errNoTest
+}
+
+// find returns a copy of ep's seat, which is empty if it has none.
+func (s *server) find(ep *core.Endpoint) seat {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	place := s.seats[ep]
-	if place == nil {
-		return pattern.Tally{}, errors.New("no test has begun")
+	if place := s.seats[ep]; place != nil {
+		return *place
 	}
-	return place.session.Tally, nil
+	return seat{}
+}
+
+// clearLocked ends the seat's session and lets go of its buffers.
+func (s *server) clearLocked(place *seat) {
+	if place.session != nil {
+		place.session.end()
+	}
+	*place = seat{id: place.id}
+	s.node.Handle(place.id, ignore)
 }
 
 // seatLocked returns ep's seat, which it keeps until it ends.
@@ -103,7 +148,7 @@ func (s *server) seatLocked(ep *core.Endpoint) (*seat, error) {
 		<-ep.Done()
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.node.Handle(place.id, func(core.Message) {})
+		s.clearLocked(place)
 		delete(s.seats, ep)
 		s.vacant = append(s.vacant, place.id)
 	}()

@@ -16,19 +16,33 @@ type trial struct {
 	options
 	node *core.Node
 	ep   *core.Endpoint
-	size int
-	// id is the server's handler for this trial's messages.
-	id core.HandlerID
-	// replies takes whatever the test's server half sends back.
-	replies sink
+	welcome
+	// tallies count what comes back, in a test whose server does not count.
+	tallies []*pattern.Tally
+	// cleanups run when the trial is over.
+	cleanups []func()
 }
 
 // measure runs the warm-up and the timed phase.
 func (t *trial) measure(ctx context.Context) (result, error) {
-	if err := t.begin(ctx); err != nil {
+	ctx, cancel := context.WithCancel(ctx)
+	defer func() {
+		cancel()
+		for _, cleanup := range t.cleanups {
+			cleanup()
+		}
+	}()
+	chosen, err := findTest(t.Test)
+	if err == nil {
+		err = t.begin(ctx)
+	}
+	if err != nil {
 		return result{}, err
 	}
-	client := tests[t.test].client(t)
+	client, err := chosen.client(ctx, t)
+	if err != nil {
+		return result{}, err
+	}
 	warmUp, timed := newPhase(t.quota.tenth()), newPhase(t.quota)
 	runtime.GC() // The previous size's buffers go now, and not while the clock runs.
 
@@ -38,7 +52,7 @@ func (t *trial) measure(ctx context.Context) (result, error) {
 		if err := client(ctx, p); err != nil {
 			return pattern.Tally{}, err
 		}
-		return confirm.Ask(ctx, t.node, t.ep, struct{}{})
+		return t.tally(ctx)
 	}
 	warmed, err := run(warmUp)
 	if err != nil {
@@ -55,41 +69,56 @@ func (t *trial) measure(ctx context.Context) (result, error) {
 	if t.encrypt && lane.Kind == "tcp" && !lane.Encrypted {
 		return result{}, errors.New("--encrypt was given, but the lane was not encrypted")
 	}
-	sent := warmUp.sent + timed.sent
-	faults := total.Faults(sent)
-	if t.replies.Received > 0 {
-		faults += t.replies.Faults(sent)
-	}
 	return result{
-		Test: t.test, Lane: lane.Kind, Size: t.size,
+		Test: t.Test, Lane: lane.Kind, Size: t.Size,
 		P50: timed.times.micros(0.5), P99: timed.times.micros(0.99),
-		Messages: rate, MiB: rate * float64(t.size) / (1 << 20),
-		Errors: faults,
+		Messages: rate, MiB: rate * float64(t.Size) / (1 << 20),
+		Errors: total.Faults(warmUp.sent.Load() + timed.sent.Load()),
 	}, nil
 }
 
 func (t *trial) begin(ctx context.Context) (err error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	// The server touches its buffers before it answers.
+	const slowestTouch = 32 << 20 // bytes a second
+	ctx, cancel := context.WithTimeout(ctx, patience+time.Duration(t.Senders*t.layout().bytes()/slowestTouch)*time.Second)
 	defer cancel()
-	asked := spec{Test: t.test, Size: t.size, Senders: t.senders, Verify: t.verify}
-	t.replies = newSink(asked)
-	t.id, err = begin.Ask(ctx, t.node, t.ep, asked)
+	t.welcome, err = begin.Ask(ctx, t.node, t.ep, t.spec)
 	if errors.Is(err, core.ErrUnknownHandler) || errors.Is(err, context.DeadlineExceeded) {
 		return fmt.Errorf("the peer does not answer as `wasmlane perf serve` would: %w", err)
 	}
 	return err
 }
 
-// busiestLane returns the lane that sent the most between two snapshots.
+// tally returns what has been confirmed since begin.
+func (t *trial) tally(ctx context.Context) (sum pattern.Tally, err error) {
+	if len(t.tallies) == 0 {
+		return confirm.Ask(ctx, t.node, t.ep, struct{}{})
+	}
+	for _, part := range t.tallies {
+		sum.Add(*part)
+	}
+	return sum, nil
+}
+
+// countHere returns a counter for one sender, which takes the place of the server's count.
+func (t *trial) countHere(sender int) *counter {
+	c := t.newCounter(sender)
+	t.tallies = append(t.tallies, &c.Tally)
+	return c
+}
+
+// busiestLane returns the lane that moved the most between two snapshots, either way.
+// Empty accesses in place move nothing, and count for the ordered lane.
 func busiestLane(before, after core.EndpointSnapshot) (busiest core.LaneSnapshot) {
 	earlier := map[string]uint64{}
 	for _, lane := range before.Lanes {
-		earlier[lane.Name] = lane.BytesSent
+		earlier[lane.Name] = lane.BytesSent + lane.BytesReceived
 	}
 	var most uint64
 	for _, lane := range after.Lanes {
-		if sent := lane.BytesSent - earlier[lane.Name]; sent > most {
-			most, busiest = sent, lane
+		moved := lane.BytesSent + lane.BytesReceived - earlier[lane.Name]
+		if moved > most || moved == most && lane.Name == after.Plan.Ordered {
+			most, busiest = moved, lane
 		}
 	}
 	return busiest

@@ -1,6 +1,7 @@
 package perf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -44,40 +45,51 @@ func dial(t *testing.T, addr, lane string) trial {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return trial{node: node, ep: ep, size: 8, options: options{test: "am_bw", senders: 1, batch: 1, window: 32}}
+	return trial{node: node, ep: ep, options: options{spec: spec{Test: "am_bw", Size: 8, Senders: 1, Batch: 1, Window: 32}}}
+}
+
+func iterationCases() []spec {
+	cases := []spec{
+		{Test: "am_bw", Size: 8, Batch: 32},
+		{Test: "am_bw", Size: 1000, Senders: 3, Batch: 7, Verify: true},
+		{Test: "am_bw", Size: 100_000, Batch: 4, Verify: true},
+		{Test: "am_bw", Size: 8, Senders: 200},
+	}
+	for _, t := range tests {
+		for _, c := range []spec{
+			{Size: 0},
+			{Size: 0, Verify: true},
+			{Size: 8, Window: 32},
+			{Size: 13, Senders: 8, Window: 3, Verify: true},
+			{Size: 100_000},
+			{Size: 100_000, Senders: 3, Window: 4, Verify: true},
+		} {
+			c.Test, c.Size = t.name, cmp.Or(t.onlySize, c.Size)
+			if t.needsBytes {
+				c.Size = max(c.Size, 1)
+			}
+			cases = append(cases, c)
+		}
+	}
+	return cases
 }
 
 func TestIterationsCountMessages(t *testing.T) {
 	_, addr := startServer(t)
 	for _, lane := range []string{"shm", "tcp"} {
 		base := dial(t, addr, lane)
-		for _, c := range []struct {
-			test                         string
-			size, senders, batch, window int
-			verify                       bool
-		}{
-			{test: "am_lat", size: 8},
-			{test: "am_lat", size: 0, verify: true},
-			{test: "am_lat", size: 100_000, senders: 3, verify: true},
-			{test: "am_bw", size: 0},
-			{test: "am_bw", size: 8, batch: 32},
-			{test: "am_bw", size: 13, senders: 8, verify: true},
-			{test: "am_bw", size: 1000, senders: 3, batch: 7, verify: true},
-			{test: "am_bw", size: 100_000, window: 4, verify: true},
-			{test: "am_bw", size: 100_000, batch: 4, verify: true},
-			{test: "am_bw", size: 8, senders: 200},
-		} {
+		for _, c := range iterationCases() {
 			t.Run(fmt.Sprintf("%s %+v", lane, c), func(t *testing.T) {
 				tr := base
-				tr.test, tr.size, tr.verify, tr.quota = c.test, c.size, c.verify, quota{messages: 101}
-				tr.senders, tr.batch, tr.window = max(c.senders, 1), max(c.batch, 1), max(c.window, 1)
+				tr.spec, tr.quota = c, quota{messages: 101}
+				tr.Senders, tr.Batch, tr.Window = max(c.Senders, 1), max(c.Batch, 1), max(c.Window, 1)
 				got, err := tr.measure(t.Context())
 				if err != nil || got.Errors != 0 || got.Lane != lane || got.P50 <= 0 || got.P99 < got.P50 || got.Messages <= 0 {
 					t.Fatalf("got %+v, %v", got, err)
 				}
-				tally, err := confirm.Ask(t.Context(), tr.node, tr.ep, struct{}{})
+				tally, err := tr.tally(t.Context())
 				if err != nil || tally.Received != 10+101 {
-					t.Errorf("the server counted %d, %v; want a warm-up of 10 and then 101", tally.Received, err)
+					t.Errorf("%d were confirmed, %v; want a warm-up of 10 and then 101", tally.Received, err)
 				}
 			})
 		}
@@ -88,9 +100,9 @@ func TestServerKeepsClientsApartAndForgetsThem(t *testing.T) {
 	s, addr := startServer(t)
 	for range 2 {
 		var clients sync.WaitGroup
-		for _, name := range []string{"am_lat", "am_bw", "am_bw"} {
+		for _, name := range []string{"am_lat", "am_bw", "am_bw", "tag_bw", "tag_bw", "put_bw", "stream_bw"} {
 			tr := dial(t, addr, "tcp")
-			tr.test, tr.verify, tr.quota = name, true, quota{duration: 200 * time.Millisecond}
+			tr.Test, tr.Verify, tr.quota = name, true, quota{duration: 200 * time.Millisecond}
 			clients.Go(func() {
 				defer tr.node.Close()
 				if got, err := tr.measure(t.Context()); err != nil || got.Errors != 0 {
@@ -103,10 +115,10 @@ func TestServerKeepsClientsApartAndForgetsThem(t *testing.T) {
 			s.mu.Lock()
 			seats, ids := len(s.seats), len(s.vacant)
 			s.mu.Unlock()
-			if seats == 0 && ids <= 3 {
+			if seats == 0 && ids <= 7 {
 				break
 			} else if time.Now().After(deadline) {
-				t.Fatalf("%d seats are still taken, and 3 clients at a time have used %d ids", seats, ids)
+				t.Fatalf("%d seats are still taken, and 7 clients at a time have used %d ids", seats, ids)
 			}
 		}
 	}
@@ -119,9 +131,11 @@ func TestServerRefusesBadRequests(t *testing.T) {
 		t.Error("a count was given before any test")
 	}
 	for asked, cause := range map[spec]string{
-		{Test: "nonsense", Senders: 1}:        "unknown test",
-		{Test: "am_bw", Senders: 1 << 30}:     "out of range",
-		{Test: "am_bw", Senders: 1, Size: -1}: "out of range",
+		{Test: "nonsense", Senders: 1}:                                      "unknown test",
+		{Test: "am_bw", Senders: 1 << 30, Batch: 1, Window: 1}:              "out of range",
+		{Test: "am_bw", Senders: 1, Batch: 1, Window: 1, Size: -1}:          "out of range",
+		{Test: "tag_bw", Senders: 1, Batch: 1}:                              "out of range",
+		{Test: "put_bw", Senders: 1000, Batch: 1, Window: 1, Size: 1 << 30}: "buffers",
 	} {
 		if _, err := begin.Ask(t.Context(), tr.node, tr.ep, asked); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("%+v: got %v, want an error about %q", asked, err, cause)
@@ -137,12 +151,12 @@ func TestPeerThatIsNoServer(t *testing.T) {
 }
 
 func TestColdSourcesCoverTheirShare(t *testing.T) {
-	tr := trial{size: 1 << 20, options: options{cold: true, senders: 64, batch: 1, window: 2}}
+	tr := spec{Size: 1 << 20, Cold: true, Senders: 64, Batch: 1, Window: 2}
 	src, buffers := tr.newSource(0), map[*byte]bool{}
 	for range 100 {
 		buffers[&src.next().Payload[0]] = true
 	}
-	if got := len(buffers) * tr.size * tr.senders; got != 512<<20 {
+	if got := len(buffers) * tr.Size * tr.Senders; got != 512<<20 {
 		t.Errorf("the senders rotate through %d bytes", got)
 	}
 }
