@@ -10,7 +10,6 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"time"
 
@@ -18,7 +17,8 @@ import (
 	"github.com/wasmlane/wasmlane/sdk"
 )
 
-// Config is a node's settings. The zero Config works and is safe. Open copies it.
+// Config is a node's settings. The zero Config works and is safe. Open copies it,
+// and takes each field that is zero from a WASMLANE_* variable, or else from its default.
 type Config struct {
 	// Name is how peers' errors and pages name this node. The default is program[pid]@host.
 	Name string
@@ -108,24 +108,36 @@ const (
 	minInterval = 10 * time.Millisecond
 )
 
-var laneKinds = []string{sdk.KindSHM, sdk.KindTCP}
+var (
+	laneKinds   = []string{sdk.KindSHM, sdk.KindTCP}
+	encryptions = []string{string(EncryptRemote), string(EncryptAlways), string(EncryptNever)}
+)
 
 // settle returns a checked copy of c with the defaults filled in.
 func (c Config) settle() (Config, error) {
+	strangers, err := c.readEnvironment(os.Environ())
+	if err != nil {
+		return c, err
+	}
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	for _, stranger := range strangers {
+		c.Logger.Warn("wasmlane: a variable is ignored", "error", stranger)
+	}
 	host, _ := os.Hostname() // The name is only a label.
 	c.Name = cmp.Or(strings.TrimSpace(c.Name), fmt.Sprintf("%s[%d]@%s", filepath.Base(os.Args[0]), os.Getpid(), host))
 	c.Labels = maps.Clone(c.Labels)
-	c.Encryption = cmp.Or(Encryption(normalise(string(c.Encryption))), EncryptRemote)
-	c.Lanes = slices.Clone(c.Lanes)
-	for i, kind := range c.Lanes {
-		c.Lanes[i] = normalise(kind)
+	encryption, err := asChoice(encryptions)(string(cmp.Or(c.Encryption, EncryptRemote)))
+	if c.Encryption = Encryption(encryption); err != nil {
+		return c, fmt.Errorf("in Config.Encryption: %w", err)
+	}
+	if c.Lanes, err = parseLanes(c.Lanes); err != nil {
+		return c, fmt.Errorf("in Config.Lanes: %w", err)
 	}
 	c.Spinners = max(min(cmp.Or(c.Spinners, runtime.NumCPU()), runtime.GOMAXPROCS(0)-1, runtime.NumCPU()-1), 0)
 	c.LaneTimeout = cmp.Or(c.LaneTimeout, 5*time.Second)
 	c.SessionTimeout = cmp.Or(c.SessionTimeout, 30*time.Second)
 	c.CloseTimeout = cmp.Or(c.CloseTimeout, 5*time.Second)
 	c.PolicyInterval = cmp.Or(c.PolicyInterval, time.Second)
-	c.Logger = cmp.Or(c.Logger, slog.Default())
 
 	l := &c.Limits
 	l.Endpoints = cmp.Or(l.Endpoints, 16384)
@@ -141,8 +153,6 @@ func (c Config) settle() (Config, error) {
 	return c, c.check()
 }
 
-func normalise(setting string) string { return strings.ToLower(strings.TrimSpace(setting)) }
-
 func (c Config) check() error {
 	labelBytes := 0
 	for name, value := range c.Labels {
@@ -150,7 +160,6 @@ func (c Config) check() error {
 	}
 	l := c.Limits
 	problems := []error{
-		oneOf("Encryption", string(c.Encryption), []string{string(EncryptRemote), string(EncryptAlways), string(EncryptNever)}),
 		atLeast("LaneTimeout", c.LaneTimeout, minInterval),
 		atLeast("SessionTimeout", c.SessionTimeout, minInterval),
 		atLeast("CloseTimeout", c.CloseTimeout, minInterval),
@@ -166,9 +175,6 @@ func (c Config) check() error {
 		atLeast("Limits.Replies", l.Replies, 1),
 		atLeast("Limits.SharedMemory", l.SharedMemory, 1),
 	}
-	for _, kind := range c.Lanes {
-		problems = append(problems, oneOf("Lanes", kind, laneKinds))
-	}
 	if len(c.Name) > maxNameBytes || labelBytes > maxLabelsBytes {
 		problems = append(problems, fmt.Errorf("%w: Name may have %d bytes and Labels %d, not %d and %d",
 			ErrTooLarge, maxNameBytes, maxLabelsBytes, len(c.Name), labelBytes))
@@ -177,13 +183,6 @@ func (c Config) check() error {
 		problems = append(problems, errors.New("both Key and TLS are set: choose one"))
 	}
 	return errors.Join(problems...)
-}
-
-func oneOf(setting, value string, valid []string) error {
-	if slices.Contains(valid, value) {
-		return nil
-	}
-	return fmt.Errorf("%s: %q is not one of %s", setting, value, strings.Join(valid, ", "))
 }
 
 func atLeast[T int | time.Duration](setting string, value, least T) error {

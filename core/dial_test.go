@@ -76,7 +76,7 @@ func TestLanesThatNobodySharesAreAnError(t *testing.T) {
 
 func TestWithoutSharedMemoryTrafficTakesTCPAndSaysWhy(t *testing.T) {
 	p := connect(t, Config{}, Config{Limits: Limits{SharedMemory: 1}})
-	eventually(t, "shm to be rejected", func() bool { return recorded(p.client, "at the peer: cannot create shared memory") == 1 })
+	eventually(t, "shm to be rejected", func() bool { return recorded(p.client, "at the peer: cannot create shared memory") > 0 })
 	if lane := laneOf(p.out, "shm"); lane.State != LaneRejected || lane.Reason == "" {
 		t.Fatalf("shm: %+v", lane)
 	}

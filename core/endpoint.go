@@ -14,6 +14,7 @@ import (
 	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/internal/errlog"
 	"github.com/wasmlane/wasmlane/internal/fault"
+	"github.com/wasmlane/wasmlane/internal/progress"
 	"github.com/wasmlane/wasmlane/protocols/handshake"
 	"github.com/wasmlane/wasmlane/protocols/loan"
 	"github.com/wasmlane/wasmlane/protocols/message"
@@ -56,6 +57,9 @@ type Endpoint struct {
 	lastLane atomic.Uint64
 	// movedAtTick is the session's traffic when the policy's tick last looked.
 	movedAtTick uint64
+
+	// changed fires when the state may have.
+	changed progress.Signal
 
 	planning sync.Mutex // one question to the policy at a time
 	planned  chan struct{}
@@ -180,6 +184,7 @@ func (*ending) Receive(wire.Kind, uint64, []byte) error { return nil }
 
 func (end *ending) End(cause error) {
 	end.cancel()
+	end.changed.Fire()
 	go (*Endpoint)(end).forget(cause)
 }
 

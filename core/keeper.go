@@ -33,6 +33,8 @@ type keeper struct {
 	addresses []string
 	// reached says that the path has led to the peer.
 	reached bool
+	// hunger is the last pause before another try for a starved lane.
+	hunger time.Duration
 }
 
 // keepAll keeps the first lane and each offered one, until the endpoint ends.
@@ -112,7 +114,14 @@ func (k *keeper) keep(c *connection, err error) {
 	e := k.endpoint
 	attempts := retries{node: e.node, input: sdk.RetryInput{Target: sdk.TargetLane, Address: k.addresses[0]}}
 	for ; ; c, err = k.connect() {
+		if err == nil && c.starved {
+			if !k.outwait() {
+				return
+			}
+			continue
+		}
 		if err == nil {
+			k.hunger = 0
 			e.endIfHopeless()
 			since := time.Now()
 			if err = c.follow(); time.Since(since) > settledAfter || c.lane.Stats().Received > settledBytes {
@@ -125,6 +134,13 @@ func (k *keeper) keep(c *connection, err error) {
 			return
 		}
 	}
+}
+
+// outwait leaves a starved lane in place, as a sign of life, until it is time for another try.
+func (k *keeper) outwait() bool {
+	k.endpoint.endIfHopeless()
+	k.hunger = min(max(2*k.hunger, time.Second), unreachedPause)
+	return sleep(k.endpoint.ctx, k.hunger)
 }
 
 // failedToConnect draws conclusions from a failed attempt, and reports whether another makes sense.

@@ -49,3 +49,9 @@ func (l *lobby) leave(conn net.Conn) bool {
 	l.guests = slices.DeleteFunc(l.guests, func(g guest) bool { return g.conn == conn })
 	return len(l.guests) == before
 }
+
+func (l *lobby) size() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.guests)
+}

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/wasmlane/wasmlane/protocols/wire"
 )
 
 func TestMessagesArriveOnceAndInOrder(t *testing.T) {
@@ -107,7 +109,7 @@ func TestBlockedHandlerStallsOnlyItsOwnMessages(t *testing.T) {
 			}
 		}
 		wantError(t, err, "not sent", context.DeadlineExceeded, ErrNotSent)
-		if held := p.in.session.Stats().Held; handled.Load() != 0 || held > 2<<20 {
+		if held := p.in.session.Stats().Held[wire.Messages]; handled.Load() != 0 || held > 2<<20 {
 			t.Fatalf("%d messages overtook the blocked one, and %d bytes are held", handled.Load(), held)
 		}
 		must(t, p.out.Flush(soon(t)))
@@ -179,7 +181,7 @@ func TestHandlerMaySendAndWait(t *testing.T) {
 			}
 		})
 		l.settle(t, startFlood(ctx, p.out, 3, 100).stop(t))
-		eventually(t, "the last handler", func() bool { return p.in.session.Stats().Held == 0 })
+		eventually(t, "the last handler", func() bool { return p.in.session.Stats().Held[wire.Messages] == 0 })
 	})
 }
 

@@ -65,10 +65,12 @@ func (e *Endpoint) pathName(p *path) string {
 
 // forbids returns why a kind of lane may not carry data, if so.
 func (e *Endpoint) forbids(kind string) string {
-	for who, allowed := range map[string][]string{"this node's": e.node.config.Lanes, "the peer's": e.peerLanes} {
-		if len(allowed) > 0 && !slices.Contains(allowed, kind) {
-			return who + " settings do not allow " + kind
-		}
+	omits := func(allowed []string) bool { return len(allowed) > 0 && !slices.Contains(allowed, kind) }
+	switch {
+	case omits(e.node.config.Lanes):
+		return "this node's settings do not allow " + kind
+	case omits(e.peerLanes):
+		return "the peer's settings do not allow " + kind
 	}
 	return ""
 }
@@ -78,6 +80,8 @@ type connection struct {
 	endpoint *Endpoint
 	path     *path
 	lane     *session.Lane
+	// starved says that the lane carries nothing for want of a resource, which may come back.
+	starved bool
 }
 
 var errReplaced = errors.New("the peer connected again")
@@ -117,20 +121,24 @@ func (e *Endpoint) connect(p *path, id uint64, driver hostfabric.Driver, link *h
 	}
 	lane.Attach(opened)
 	p.lane, p.laneID, p.state = lane, id, LaneProbing
+	c := &connection{endpoint: e, path: p, lane: lane}
 	if reason := opened.Info().Unusable; reason != "" {
 		p.state, p.reason = LaneRejected, reason
 		if e.forbids(p.kind) == "" {
+			c.starved = true
 			e.node.report(e, e.laneSubject(p.name), errors.New(reason))
 		}
 	}
-	return &connection{e, p, lane}, nil
+	return c, nil
 }
 
 func (p *path) retireLocked(cause error) {
 	stats := p.lane.Stats()
 	p.sent, p.received = p.sent+stats.Sent, p.received+stats.Received
-	p.lane, p.state, p.reason = nil, LaneDown, fault.Printable(cause.Error())
-	p.failures++
+	if p.lane, p.state = nil, LaneDown; stats.Unusable == "" {
+		p.reason = fault.Printable(cause.Error())
+		p.failures++
+	}
 }
 
 func (e *Endpoint) laneSubject(name string) errlog.Subject {
@@ -152,11 +160,10 @@ func (c *connection) follow() error {
 	}
 	err := c.lane.Err()
 	c.ifCurrent(func() { p.retireLocked(err) })
-	// When a peer dies its lanes fail one by one. The endpoint's end says it once.
-	if e.usableLanes() > 0 {
-		e.replan()
-	}
-	if !errors.Is(err, hostfabric.ErrPeerExited) && e.session.Err() == nil {
+	e.changed.Fire()
+	e.replan()
+	// When a peer dies, the endpoint's end says it once.
+	if !errors.Is(err, hostfabric.ErrPeerExited) && e.session.Err() == nil && c.lane.Stats().Unusable == "" {
 		e.node.events.publish(Event{Kind: EventLaneDown, Endpoint: e, Lane: name, Err: describe(e.laneSubject(name), err)})
 		e.node.report(e, e.laneSubject(name), err)
 	}

@@ -192,6 +192,7 @@ func (e *Endpoint) applyLocked(plan sdk.Plan, by string, lanes []sdk.Lane) {
 		close(e.planned)
 		e.node.events.publish(Event{Kind: EventOpened, Endpoint: e})
 	}
+	e.changed.Fire()
 	if changed {
 		e.node.events.publish(Event{Kind: EventPlan, Endpoint: e, Lane: plan.Ordered, Text: plan.Reason})
 	}

@@ -3,6 +3,9 @@ package core
 import (
 	"maps"
 	"time"
+
+	"github.com/wasmlane/wasmlane/protocols/session"
+	"github.com/wasmlane/wasmlane/protocols/wire"
 )
 
 // Snapshot returns the node's state.
@@ -16,7 +19,15 @@ func (n *Node) Snapshot() Snapshot {
 			Swaps: policy.Swaps, Calls: policy.Calls, Failures: policy.Failures,
 		},
 	}
+	limits := n.config.Limits
+	s.Budgets = []Budget{
+		{"handshakes", n.lobby.size(), limits.Handshakes},
+		{"buffers", n.budgets.buffers.Used(), limits.Buffers},
+		{"backlog", n.budgets.backlog.Used(), limits.Backlog},
+		{"shared memory", n.budgets.sharedMemory.Used(), limits.SharedMemory},
+	}
 	n.mu.Lock()
+	s.Budgets = append(s.Budgets, Budget{"endpoints", len(n.accepted), limits.Endpoints})
 	for _, l := range n.listeners {
 		if l.driver == n.network {
 			s.Listening = append(s.Listening, l.Addr().String())
@@ -39,15 +50,10 @@ func (e *Endpoint) Snapshot() EndpointSnapshot {
 	stats := e.session.Stats()
 	s := EndpointSnapshot{
 		ID: e.id, Peer: e.Peer(), Address: e.address, Dialled: e.dialled, Opened: e.opened,
-		State: EndpointOpen, LaneChanges: stats.LaneChanges,
+		State: e.State(), LaneChanges: stats.LaneChanges, Budgets: e.budgets(&stats),
 	}
-	switch {
-	case e.session.Err() != nil:
-		s.State = EndpointClosed
-	case !e.hasPlan():
-		s.State = EndpointConnecting
-	case stats.Ordered == "":
-		s.State = EndpointResuming
+	for _, w := range e.session.Waiting() {
+		s.Waiting = append(s.Waiting, Wait(w))
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -60,4 +66,25 @@ func (e *Endpoint) Snapshot() EndpointSnapshot {
 		})
 	}
 	return s
+}
+
+func (e *Endpoint) budgets(stats *session.Stats) []Budget {
+	limits := e.node.config.Limits
+	budgets := make([]Budget, 0, 10)
+	for _, class := range []struct {
+		name string
+		wire.Class
+	}{{"messages", wire.Messages}, {"tags", wire.Tags}, {"tag offers", wire.TagOffers}, {"remote memory", wire.Requests}, {"calls", wire.Calls}} {
+		budgets = append(budgets, Budget{class.name, stats.Held[class.Class], stats.Window[class.Class]})
+	}
+	e.session.Lock()
+	defer e.session.Unlock()
+	lent, borrowed := e.loans.BytesLocked()
+	return append(budgets,
+		Budget{"replay", stats.Replay, limits.Replay},
+		Budget{"replies", max(stats.Queued, e.messages.ReplyBytesLocked()), limits.Replies},
+		Budget{"loans", lent, limits.Loans},
+		Budget{"peer's loans", borrowed, limits.Loans},
+		Budget{"streams", e.streams.AcceptedLocked(), limits.Streams},
+	)
 }

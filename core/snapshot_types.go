@@ -14,6 +14,8 @@ type Snapshot struct {
 	Listening []string           `json:"listening"`
 	Policy    PolicyInfo         `json:"policy"`
 	Endpoints []EndpointSnapshot `json:"endpoints"`
+	// Budgets are those of the whole node.
+	Budgets []Budget `json:"budgets"`
 	// Errors holds grouped failures, the most recent first.
 	Errors []ErrorRecord `json:"errors"`
 }
@@ -58,6 +60,23 @@ type EndpointSnapshot struct {
 	// LaneChanges counts moves of the ordered lane.
 	LaneChanges uint64         `json:"lane_changes"`
 	Lanes       []LaneSnapshot `json:"lanes"`
+	Budgets     []Budget       `json:"budgets"`
+	// Waiting lists what the endpoint's sleeping calls wait for.
+	Waiting []Wait `json:"waiting"`
+}
+
+// A Budget is the use of something that peers can make a node hold, in bytes or as a count.
+type Budget struct {
+	Name  string `json:"name"`
+	Used  int    `json:"used"`
+	Limit int    `json:"limit"`
+}
+
+// A Wait is the calls that wait for one thing, none of which has had it since Since.
+type Wait struct {
+	For   string    `json:"for"`
+	Calls int       `json:"calls"`
+	Since time.Time `json:"since"`
 }
 
 // An EndpointState is a stage in an endpoint's life.

@@ -34,3 +34,6 @@ func (p *Pool) forgetLocked(id uint64) {
 		memory.Release()
 	}
 }
+
+// BytesLocked returns the size of this side's buffers, and of the peer's that are mapped here.
+func (p *Pool) BytesLocked() (own, borrowed int) { return p.bytes, p.borrowedBytes }

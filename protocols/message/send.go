@@ -104,3 +104,6 @@ func (p *Protocol) TakeFailure() error {
 	p.failure = nil
 	return err
 }
+
+// ReplyBytesLocked returns the size of the large replies that have yet to leave.
+func (p *Protocol) ReplyBytesLocked() int { return p.replyBytes }

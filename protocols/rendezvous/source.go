@@ -130,6 +130,14 @@ func (s *source) pulledLocked(wanted span) error {
 	return s.wanted.add(wanted)
 }
 
+// Again implements session.Bulk.
+func (t *Transfers) Again(id, offset uint64, length int) {
+	if s := t.sources[id]; s != nil {
+		// The chunk is on its way already, so it does not matter if there are too many pieces.
+		_ = s.pulledLocked(span{int(offset), int(offset) + length})
+	}
+}
+
 // Pending implements session.Bulk.
 func (t *Transfers) Pending() bool { return t.ready.Len() > 0 }
 

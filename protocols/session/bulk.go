@@ -17,6 +17,8 @@ type Bulk interface {
 	// LaneLost says that chunks on their way here may have been lost.
 	LaneLost()
 
+	// Again asks for a chunk to be sent once more, if its transfer has not ended.
+	Again(transfer, offset uint64, length int)
 	// Pending reports whether there are chunks to send, and Stuck whether the
 	// last Push ended for lack of room.
 	Pending() bool
@@ -29,42 +31,56 @@ type Bulk interface {
 func (s *Session) SetBulk(bulk Bulk) { s.bulk = bulk }
 
 // PostChunkLocked sends a prefix of data, part of a payload of the given size,
-// on the lane whose turn it is. It returns the prefix's length, or zero if all lanes are full.
+// on the lane whose turn it is. It returns the prefix's length, or zero if no lane has room.
 func (s *Session) PostChunkLocked(op sdk.Op, size int, transfer, offset uint64, data []byte) int {
-	tx := &s.tx
-	tx.mu.Lock()
-	defer tx.mu.Unlock()
-	try := func(lane *Lane) int {
-		// Sequenced frames that wait for room come first.
-		if lane == nil || lane == tx.ordered && tx.stalled {
-			return 0
-		}
-		body := data[:min(len(data), lane.info.Chunk)]
-		head := tx.compose(wire.Header{Kind: wire.Chunk, Position: offset, Arg: transfer}, nil)
-		if !s.postFrameLocked(lane, head, body, true, false) {
-			return 0
-		}
-		lane.sent += uint64(len(head) + len(body))
-		return len(body)
+	s.tx.mu.Lock()
+	defer s.tx.mu.Unlock()
+	rule, live := s.plan.Load().match(op, size), 0
+	if rule != nil {
+		live = rule.liveLanes()
 	}
-	rule := s.plan.Load().match(op, size)
-	if rule == nil || !rule.hasLiveLane() {
-		return try(tx.ordered)
+	header := wire.Header{Kind: wire.Chunk, Position: offset, Arg: transfer}
+	switch live {
+	case 0:
+		return s.postChunkLocked(s.tx.ordered, header, data)
+	case 1:
+		return rule.stripe(func(lane *Lane) int { return s.postChunkLocked(lane, header, data) })
 	}
-	return rule.stripe(try)
+	header.Kind = wire.Stripe
+	return rule.stripe(func(lane *Lane) int {
+		n := s.postChunkLocked(lane, header, data[:min(len(data), lane.rail.allowance())])
+		if n > 0 {
+			lane.rail.posted(transfer, offset, n)
+		}
+		return n
+	})
+}
+
+func (s *Session) postChunkLocked(lane *Lane, header wire.Header, data []byte) int {
+	// Sequenced frames that wait for room come first.
+	if lane == nil || lane.closed || len(data) == 0 || lane == s.tx.ordered && s.tx.stalled {
+		return 0
+	}
+	body := data[:min(len(data), lane.info.Chunk)]
+	if !s.postFrameLocked(lane, s.tx.compose(header, nil), body, true, false) {
+		return 0
+	}
+	lane.sent += uint64(wire.HeaderSize + len(body))
+	return len(body)
 }
 
 // An incomingChunk is the part of a chunk that its lane has yet to deliver.
 type incomingChunk struct {
 	transfer, offset uint64
 	left             int
+	striped          bool
 }
 
 func (s *Session) onChunkLocked(lane *Lane, h wire.Header, body []byte, rest int) error {
 	// Chunks are not kept for replay, and need no acknowledgement.
 	size := uint64(wire.HeaderSize + len(body) + rest)
 	lane.received, lane.acked = lane.received+size, lane.acked+size
-	lane.chunk = incomingChunk{transfer: h.Arg, offset: h.Position, left: len(body) + rest}
+	lane.chunk = incomingChunk{transfer: h.Arg, offset: h.Position, left: len(body) + rest, striped: h.Kind == wire.Stripe}
 	return s.landLocked(lane, len(body), func(dst []byte) (int, error) {
 		n := copy(dst, body)
 		body = body[n:]
@@ -99,6 +115,10 @@ func (s *Session) landLocked(lane *Lane, length int, read func(dst []byte) (int,
 		c.offset, c.left, length = offset+uint64(n), c.left-n, length-n
 		lane.spoke, lane.patience, lane.resting = true, sideLanePolls, 0
 		s.rx.pass.activity |= progress.Traffic
+		if c.left == 0 && c.striped {
+			lane.rail.landed++
+			s.answerLocked(lane, &lane.landedDue, lane.rail.landed)
+		}
 		if waste == nil {
 			if err := s.bulk.Landed(c.transfer, offset, n); err != nil {
 				return err

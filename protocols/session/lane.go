@@ -43,12 +43,13 @@ type Lane struct {
 	resting, patience int
 	// acked is what received was at the last acknowledgement for its sake.
 	received, acked uint64
+	rail            rail
 	liveness
 
 	// Guarded by sender.mu.
-	full             bool
-	pingDue, pongDue uint64
-	sent             uint64
+	full                        bool
+	pingDue, pongDue, landedDue uint64
+	sent                        uint64
 }
 
 type arrivals [128]hostfabric.Arrival

@@ -2,6 +2,7 @@ package session
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/wasmlane/wasmlane/internal/cpu"
@@ -43,9 +44,13 @@ func (s *Session) Tick(elapsed time.Duration) {
 	if s.owesReportLocked() {
 		s.reportLocked()
 	}
+	inUse := active || unacked || s.waits.any()
+	// A local lane reports the peer's death by itself, so an idle session with one needs no probes.
+	watched := slices.ContainsFunc(s.lanes, func(lane *Lane) bool { return lane.info.Local })
 	for i := len(s.lanes) - 1; i >= 0; i-- {
-		s.checkLaneLocked(s.lanes[i], elapsed, active || unacked || s.waits.any())
+		s.checkLaneLocked(s.lanes[i], elapsed, inUse, watched)
 	}
+	s.relieveAllLocked()
 	if s.bestLaneLocked(nil) != nil {
 		s.health.laneless = 0
 	} else if s.health.laneless += elapsed; s.health.laneless >= s.config.Expiry {
@@ -77,7 +82,7 @@ func (s *Session) movedLocked(mark *uint64) bool {
 }
 
 // checkLaneLocked probes a lane at every tick while the session is in use, and seldom otherwise.
-func (s *Session) checkLaneLocked(lane *Lane, elapsed time.Duration, inUse bool) {
+func (s *Session) checkLaneLocked(lane *Lane, elapsed time.Duration, inUse, watched bool) {
 	if lane.silence += elapsed; lane.spoke {
 		lane.spoke, lane.pinged, lane.silence, lane.ignored = false, false, 0, 0
 	}
@@ -87,22 +92,21 @@ func (s *Session) checkLaneLocked(lane *Lane, elapsed time.Duration, inUse bool)
 		if lane.ignored += elapsed; lane.ignored >= s.config.LaneTimeout && !lane.info.Local {
 			s.failLocked(lane, fmt.Errorf("no answer for %v", s.config.LaneTimeout))
 		}
-	case inUse || !lane.usable || lane.silence >= s.config.LaneTimeout && !lane.info.Local:
+	case inUse || !lane.usable || lane.silence >= s.config.LaneTimeout && !watched:
 		s.pingLocked(lane)
 	}
 }
 
 func (s *Session) pingLocked(lane *Lane) {
-	s.tx.mu.Lock()
-	defer s.tx.mu.Unlock()
-	lane.pinged, lane.pingDue = true, uint64(cpu.Now())
-	s.postProbesLocked(lane)
+	lane.pinged = true
+	s.answerLocked(lane, &lane.pingDue, uint64(cpu.Now()))
 }
 
-func (s *Session) onPingLocked(lane *Lane, stamp uint64) {
+// answerLocked sends one of a lane's own frames, now or when there is room. A later arg replaces an earlier.
+func (s *Session) answerLocked(lane *Lane, due *uint64, arg uint64) {
 	s.tx.mu.Lock()
 	defer s.tx.mu.Unlock()
-	lane.pongDue = stamp
+	*due = arg
 	s.postProbesLocked(lane)
 }
 
@@ -112,6 +116,7 @@ func (s *Session) postProbesLocked(lane *Lane) {
 			*due = 0
 		}
 	}
+	post(wire.StripesLanded, &lane.landedDue)
 	post(wire.Pong, &lane.pongDue)
 	post(wire.Ping, &lane.pingDue)
 }

@@ -1,9 +1,6 @@
 package session
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/wasmlane/wasmlane/sdk"
 )
 
@@ -88,26 +85,12 @@ func (p *plan) match(op sdk.Op, size int) *rule {
 	return nil
 }
 
-func (r *rule) hasLiveLane() bool {
-	return slices.ContainsFunc(r.shares, func(part share) bool { return !part.lane.closed })
-}
-
-// stripe offers a chunk to the lanes in turn. A full lane loses its turn, so
-// that a slow one carries only what it can.
-func (r *rule) stripe(try func(*Lane) int) int {
-	slices.SortFunc(r.shares, func(a, b share) int { return cmp.Compare(a.turn, b.turn) })
-	for i := range r.shares {
-		part := &r.shares[i]
-		if part.lane.closed {
-			continue
-		}
-		if n := try(part.lane); n > 0 {
-			for passed := range r.shares[:i] {
-				r.shares[passed].turn = part.turn
-			}
-			part.turn += float64(n) / part.weight
-			return n
+// liveLanes counts the rule's lanes that have not failed.
+func (r *rule) liveLanes() (live int) {
+	for _, part := range r.shares {
+		if !part.lane.closed {
+			live++
 		}
 	}
-	return 0
+	return live
 }

@@ -185,7 +185,7 @@ func (s *Session) acceptLocked(lane *Lane) error {
 	}
 	h, body := wire.ParseHeader(frame), frame[wire.HeaderSize:]
 	switch {
-	case h.Kind == wire.Chunk:
+	case h.Kind == wire.Chunk || h.Kind == wire.Stripe:
 		return s.onChunkLocked(lane, h, body, arrival.Rest)
 	case arrival.Rest != 0 || h.Kind >= wire.Kinds || len(frame) > hostfabric.MaxFrame:
 		return fault.Violation(fmt.Sprintf("a frame of kind %d and %d bytes", h.Kind, len(frame)+arrival.Rest))
@@ -236,7 +236,9 @@ func (s *Session) endTurnLocked() {
 func (s *Session) onUnsequencedLocked(lane *Lane, h wire.Header, body []byte) error {
 	switch h.Kind {
 	case wire.Ping:
-		s.onPingLocked(lane, h.Arg)
+		s.answerLocked(lane, &lane.pongDue, h.Arg)
+	case wire.StripesLanded:
+		return s.onStripesLandedLocked(lane, h.Arg)
 	case wire.Pong:
 		s.onPongLocked(lane, h.Arg)
 	case wire.Status:

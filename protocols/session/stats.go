@@ -16,14 +16,16 @@ func bucket(size int) int { return min(bits.Len(uint(size)), len(histogram{})-1)
 // CountPayloads records n payloads that did not each go as one eager frame.
 func (s *Session) CountPayloads(size, n int) { s.otherSizes[bucket(size)].Add(uint64(n)) }
 
-// Stats are a session's counters, which only grow.
+// Stats are a session's counters and levels.
 type Stats struct {
 	// Ordered names the ordered lane, if there is one.
 	Ordered     string
 	LaneChanges uint64
 	Sizes       histogram
-	// Replay is the bytes now kept for replay, and Held those received that wait for the user.
-	Replay, Held int
+	// Replay is the bytes now kept for replay, and Queued those that wait for credit.
+	Replay, Queued int
+	// Held is the credit that received frames now hold, out of Window.
+	Held, Window [wire.Classes]int
 }
 
 // Stats returns the session's counters.
@@ -40,8 +42,10 @@ func (s *Session) Stats() Stats {
 	for i := range stats.Sizes {
 		stats.Sizes[i] += s.otherSizes[i].Load()
 	}
-	for _, w := range s.rx.credit[wire.Control+1:] {
-		stats.Held += int(w.received - w.released)
+	for class := wire.Control + 1; class < wire.Classes; class++ {
+		w := &s.rx.credit[class]
+		stats.Held[class], stats.Window[class] = int(w.received-w.released), int(w.size)
+		stats.Queued += tx.credit[class].queue.Size()
 	}
 	return stats
 }
@@ -69,4 +73,11 @@ func (l *Lane) Stats() LaneStats {
 	s.tx.mu.Lock()
 	defer s.tx.mu.Unlock()
 	return LaneStats{Info: l.info, Usable: l.usable, RoundTrip: l.roundTrip, Sent: l.sent + l.inPlace.Load(), Received: l.received}
+}
+
+// HasOrderedLane reports whether sequenced frames have a lane to go on.
+func (s *Session) HasOrderedLane() bool {
+	s.tx.mu.Lock()
+	defer s.tx.mu.Unlock()
+	return s.tx.ordered != nil
 }

@@ -58,6 +58,9 @@ func New(s *session.Session, config Config) *Protocol {
 	return p
 }
 
+// AcceptedLocked counts the open streams that the peer has opened.
+func (p *Protocol) AcceptedLocked() int { return p.accepted }
+
 func (p *Protocol) isOurs(id uint64) bool { return id&1 == p.lastID&1 }
 
 // Open opens a stream to the peer's listener with the given name.

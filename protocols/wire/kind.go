@@ -15,6 +15,9 @@ const (
 	Goodbye
 	// Chunk is the bytes of transfer arg that start at its position.
 	Chunk
+	// Stripe is a Chunk that asks for a StripesLanded, whose arg counts those that its lane has brought.
+	Stripe
+	StripesLanded
 )
 
 // Sequenced frames arrive exactly once and in order.
