@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/internal/errlog"
@@ -165,7 +166,7 @@ func (c *connection) follow() error {
 	// When a peer dies, the endpoint's end says it once.
 	if !errors.Is(err, hostfabric.ErrPeerExited) && e.session.Err() == nil && c.lane.Stats().Unusable == "" {
 		e.node.events.publish(Event{Kind: EventLaneDown, Endpoint: e, Lane: name, Err: describe(e.laneSubject(name), err)})
-		e.node.report(e, e.laneSubject(name), err)
+		e.reportLane(name, err)
 	}
 	return err
 }
@@ -183,7 +184,25 @@ func (e *Endpoint) markDown(p *path, cause error) {
 	p.state, p.reason = LaneDown, fault.Printable(cause.Error())
 	name := p.name
 	e.mu.Unlock()
-	e.node.report(e, e.laneSubject(name), cause)
+	e.reportLane(name, cause)
+}
+
+// laneGrace is how long the peer's goodbye may lag behind the lane that its closing broke.
+const laneGrace = 20 * time.Millisecond
+
+// reportLane reports a lane's failure, unless the endpoint's end turns out to explain it.
+func (e *Endpoint) reportLane(name string, cause error) {
+	e.node.goroutines.Go(func() {
+		if !sleep(e.ctx, laneGrace) {
+			return
+		}
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.node.report(e, e.laneSubject(name), cause)
+		if slices.ContainsFunc(e.paths, func(p *path) bool { return p.name == name && p.state == LaneUp }) {
+			e.node.errors.Recover(e.laneSubject(name))
+		}
+	})
 }
 
 func (e *Endpoint) reject(p *path, reason string) {
