@@ -4,11 +4,11 @@ GOLANGCI_LINT := .tools/golangci-lint-v2.15.0/golangci-lint
 UCX_PERFTEST ?= $(or $(shell command -v ucx_perftest),.tools/ucx/bin/ucx_perftest)
 PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 windows/amd64
 
-# For example: make bench ROWS='shm rate' ROUNDS=3
+# For example: make bench ROWS='shm tag_bw' ROUNDS=3
 ROWS ?=
 ROUNDS ?= 5
 
-.PHONY: build demo test test-race test-browser lint generate check-generated cross bench bench-peers bench-costs
+.PHONY: build demo test test-race test-browser lint generate check-generated cross bench bench-peers bench-costs bench-go bench-driver
 
 # Benchmarks must not share the machine with each other.
 .NOTPARALLEL:
@@ -48,16 +48,21 @@ cross:
 		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go vet ./...; \
 	done
 
-bench: bench-peers bench-costs
+BENCH = bin/bench -wasmlane bin/wasmlane -rows '$(ROWS)' -rounds '$(ROUNDS)'
 
 # ucx_perftest's server listens on every interface, so it gets a network with only loopback.
-bench-peers: build $(filter .tools/%,$(UCX_PERFTEST))
-	go -C bench build -o ../bin/bench .
+bench bench-peers: bench-driver $(filter .tools/%,$(UCX_PERFTEST))
 	unshare -rn sh -c 'ip link set lo up && exec "$$@"' sh \
-		bin/bench -wasmlane bin/wasmlane -ucx '$(UCX_PERFTEST)' -rows '$(ROWS)' -rounds '$(ROUNDS)'
+		$(BENCH) -ucx '$(UCX_PERFTEST)' -part $(if $(filter bench,$@),all,peers)
 
-bench-costs:
-	go test -p 1 -run '^$$' -bench . -benchmem ./core/... ./plugins/...
+bench-costs: bench-driver
+	$(BENCH) -part costs
+
+bench-driver: build
+	CGO_ENABLED=0 go -C bench build -o ../bin/bench .
+
+bench-go:
+	go test -p 1 -run '^$$' -bench . -benchmem ./...
 
 .tools/golangci-lint-%/golangci-lint:
 	GOBIN='$(CURDIR)/$(@D)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*

@@ -3,19 +3,30 @@ package main
 import (
 	"strings"
 	"testing"
+
+	"github.com/wasmlane/wasmlane/bench/internal/costs"
+	"github.com/wasmlane/wasmlane/bench/internal/role"
 )
+
+func TestMain(m *testing.M) {
+	role.Play(roles)
+	m.Run()
+}
 
 func TestTableJudgesMedians(t *testing.T) {
 	var table strings.Builder
 	printTable(&table, []result{
-		{row{name: "quick", metric: latency, size: 8, ucx: "-t a", target: 1}, []float64{1, 9, 2}, []float64{3, 3, 3}},
-		{row{name: "close", metric: rate, size: 8, ucx: "-t b", target: 2}, []float64{1999}, []float64{1000}},
-		{row{name: "shown", metric: rate, size: 8, ucx: "-t c"}, []float64{1, 3}, []float64{4, 4}},
+		{compare("shm", "quick", 8, latency, ucx("-t a"), 1)[0], []float64{1, 9, 2}, []float64{3, 3, 3}},
+		{compare("shm", "close", kib, rate, inGo("b"), 2)[0], []float64{1999}, []float64{1000}},
+		{compare("tcp", "shown", 8, rate, ucx("-t c"), 1).with("--cold")[1], []float64{1, 3}, []float64{4, 4}},
 	})
+	costs.Print(&table, []costs.Figure{{Name: "low", Value: 0.5, Target: 1, Unit: " ms"}, {Name: "high", Value: 1, Target: 1}})
 	for _, want := range []string{
-		"| quick, 8 B | 2.000 µs | 3.000 µs | `-t a` | 1.50× | 1× | 400%, 0% | met |",
-		"| close, 8 B | 1999.000 M/s | 1000.000 M/s | `-t b` | 1.99× | 2× | 0%, 0% | missed |",
-		"| shown, 8 B | 2.000 M/s | 4.000 M/s | `-t c` | 0.50× | none | 100%, 0% |  |",
+		"| shm quick 8 B | 2.000 µs | 3.000 µs | UCX `-t a` | 1.50× | 1× | 400%, 0% | met |",
+		"| shm close 1 KiB | 1999.000 M/s | 1000.000 M/s | Go `b` | 1.99× | 2× | 0%, 0% | missed |",
+		"| tcp shown 8 B, ours --cold | 2.000 M/s | 4.000 M/s | UCX `-t c` | 0.50× | none | 100%, 0% |  |",
+		"| low | 0.500 ms | under 1 ms |  | met |",
+		"| high | 1.000 | under 1 |  | missed |",
 	} {
 		if !strings.Contains(table.String(), want) {
 			t.Errorf("no row\n%s\nin%s", want, &table)
@@ -34,22 +45,25 @@ func TestParseUCX(t *testing.T) {
 	}
 }
 
-func TestParseOursChecksTheLane(t *testing.T) {
+func TestParseJSONChecksTheLane(t *testing.T) {
 	line := []byte(`{"lane":"tcp","p50_us":4.5,"msgs_per_s":100}`)
-	if got, err := parseOurs(line, "tcp"); err != nil || got != (sample{4.5, 100}) {
+	if got, err := parseJSON(line, "tcp"); err != nil || got != (sample{4.5, 100}) {
 		t.Errorf("got %v, %v", got, err)
 	}
-	if _, err := parseOurs(line, "shm"); err == nil {
+	if _, err := parseJSON(line, "shm"); err == nil {
 		t.Error("a tcp figure was accepted for an shm row")
 	}
 }
 
 func TestChoose(t *testing.T) {
-	if chosen, err := choose("SHM rate"); err != nil || len(chosen) != 2 {
-		t.Errorf("got %d rows, %v; want the 2 shm rates", len(chosen), err)
+	if groups, experiments, err := choose("peers", "SHM am_bw"); err != nil || len(groups) != 2 || len(experiments) != 0 {
+		t.Errorf("got %v, %v, %v; want the 2 shm rates", groups, experiments, err)
+	}
+	if groups, experiments, err := choose("all", "idle node|senders 64"); err != nil || len(groups) != 2 || len(groups[0]) != 1 || len(experiments) != 1 {
+		t.Errorf("got %v, %v, %v; want a row for each lane and one experiment", groups, experiments, err)
 	}
 	for _, filter := range []string{"no such row", "("} {
-		if _, err := choose(filter); err == nil {
+		if _, _, err := choose("all", filter); err == nil {
 			t.Errorf("filter %q was accepted", filter)
 		}
 	}

@@ -1,25 +1,30 @@
-// Bench runs `wasmlane perf` and UCX's ucx_perftest in alternation, and prints
-// their medians and ratios as a Markdown table. Run it with `make bench`.
+// Bench runs `wasmlane perf` in alternation with its peers (UCX, gRPC-Go and a
+// Unix socket), measures the costs, and prints both as Markdown tables. Run it with `make bench`.
 //
 // A missed target is a result, not a failure: the exit status is non-zero only
 // when a measurement could not be made.
 package main
 
 import (
-	"bytes"
 	"context"
+	"crypto/rand"
+	"encoding/hex"
 	"errors"
 	"flag"
 	"fmt"
 	"log"
 	"net"
 	"os"
-	"os/exec"
 	"os/signal"
 	"regexp"
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/wasmlane/wasmlane/bench/internal/baseline"
+	"github.com/wasmlane/wasmlane/bench/internal/costs"
+	"github.com/wasmlane/wasmlane/bench/internal/role"
+	"github.com/wasmlane/wasmlane/core"
 )
 
 // runLimit is far beyond any healthy run.
@@ -30,11 +35,15 @@ var (
 	ucxPath      = flag.String("ucx", "ucx_perftest", "the ucx_perftest command")
 	filter       = flag.String("rows", "", "run only the rows whose names match this `regexp`")
 	rounds       = flag.Int("rounds", 5, "runs of each tool for each row")
-	runLength    = flag.Duration("duration", time.Second, "the length of one run")
+	runLength    = flag.Duration("duration", 500*time.Millisecond, "the length of one run")
+	part         = flag.String("part", "all", "peers, costs or all")
 )
+
+var roles = map[string]role.Role{baseline.ClientRole: baseline.Client, baseline.ServerRole: baseline.Server, costs.PeerRole: costs.Peer}
 
 func main() {
 	log.SetFlags(0)
+	role.Play(roles)
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
@@ -44,39 +53,85 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	chosen, err := choose(*filter)
+	groups, experiments, err := choose(*part, *filter)
 	if err != nil {
 		return err
 	}
 	if *rounds < 1 || *runLength <= 0 {
 		return errors.New("-rounds and -duration must be more than 0")
 	}
-	if err := checkIsolated(); err != nil {
+	if slices.ContainsFunc(slices.Concat(groups...), func(r row) bool { return r.peer.tool == ucxPerftest }) {
+		err = checkIsolated()
+	}
+	if err := errors.Join(err, useNewKey()); err != nil {
 		return err
 	}
-	// The table comes last, in one piece, and holds whatever was measured before a failure.
-	var results []result
-	defer func() { printTable(os.Stdout, results) }()
-	for _, r := range chosen {
-		measured, err := compare(ctx, r)
-		if err != nil {
-			return fmt.Errorf("%s: %w", r.name, err)
+	// One failure does not cost the other rows. The tables come last, in one piece.
+	var failures []error
+	attempt := func(name string, measure func() error) {
+		if ctx.Err() != nil {
+			return
 		}
-		results = append(results, measured)
+		if err := measure(); err != nil {
+			failures = append(failures, fmt.Errorf("%s: %w", name, err))
+			log.Printf("%s: failed", name)
+		}
 	}
-	return nil
+	var results []result
+	for _, g := range groups {
+		attempt(g[0].name, func() error {
+			measured, err := g.measure(ctx)
+			results = append(results, measured...)
+			return err
+		})
+	}
+	var figures []costs.Figure
+	for _, c := range experiments {
+		attempt(c.Name, func() error {
+			log.Print(c.Name)
+			ctx, cancel := context.WithTimeout(ctx, runLimit+20*time.Duration(*rounds)**runLength)
+			defer cancel()
+			measured, err := c.Measure(ctx, costs.Effort{Rounds: *rounds, Run: *runLength, Endpoints: 1000, Tags: 100_000})
+			figures = append(figures, measured...)
+			return err
+		})
+	}
+	printTable(os.Stdout, results)
+	costs.Print(os.Stdout, figures)
+	return errors.Join(append(failures, context.Cause(ctx))...)
 }
 
-func choose(filter string) ([]row, error) {
+// useNewKey gives this process and its children a cluster key, so that the user's key file is not touched.
+func useNewKey() error {
+	key := make([]byte, core.KeySize)
+	_, _ = rand.Read(key) // It never fails.
+	return os.Setenv("WASMLANE_KEY", hex.EncodeToString(key))
+}
+
+func choose(part, filter string) (groups []group, experiments []costs.Cost, err error) {
 	match, err := regexp.Compile("(?i)" + filter)
 	if err != nil {
-		return nil, fmt.Errorf("-rows: %w", err)
+		return nil, nil, fmt.Errorf("-rows: %w", err)
 	}
-	chosen := slices.DeleteFunc(slices.Clone(rows), func(r row) bool { return !match.MatchString(r.name) })
-	if len(chosen) == 0 {
-		return nil, fmt.Errorf("no row's name matches %q", filter)
+	switch part {
+	case "peers":
+		groups = slices.Clone(comparisons)
+	case "costs":
+		groups, experiments = slices.Clone(scaling), slices.Clone(costs.All)
+	case "all":
+		groups, experiments = slices.Concat(comparisons, scaling), slices.Clone(costs.All)
+	default:
+		return nil, nil, fmt.Errorf("-part is %q: want peers, costs or all", part)
 	}
-	return chosen, nil
+	for i, g := range groups {
+		groups[i] = slices.DeleteFunc(slices.Clone(g), func(r row) bool { return !match.MatchString(r.name) })
+	}
+	groups = slices.DeleteFunc(groups, func(g group) bool { return len(g) == 0 })
+	experiments = slices.DeleteFunc(experiments, func(c costs.Cost) bool { return !match.MatchString(c.Name) })
+	if len(groups)+len(experiments) == 0 {
+		return nil, nil, fmt.Errorf("no row's name matches %q", filter)
+	}
+	return groups, experiments, nil
 }
 
 // checkIsolated refuses to expose ucx_perftest's server, which listens on every
@@ -92,37 +147,4 @@ func checkIsolated() error {
 		}
 	}
 	return nil
-}
-
-func compare(ctx context.Context, r row) (result, error) {
-	measured := result{row: r}
-	iterations, err := calibrateUCX(ctx, r)
-	if err != nil {
-		return measured, err
-	}
-	for round := range *rounds {
-		ours, err := runOurs(ctx, r)
-		if err != nil {
-			return measured, err
-		}
-		peer, err := runUCX(ctx, r, iterations)
-		if err != nil {
-			return measured, err
-		}
-		measured.ours = append(measured.ours, r.metric.of(ours))
-		measured.peer = append(measured.peer, r.metric.of(peer))
-		log.Printf("%s, round %d: ours %.3f, UCX %.3f %s", r.name, round+1, r.metric.of(ours), r.metric.of(peer), r.metric.unit)
-	}
-	return measured, nil
-}
-
-// output runs cmd and returns its standard output. An error holds all that it printed.
-func output(cmd *exec.Cmd) ([]byte, error) {
-	var stderr bytes.Buffer
-	cmd.Stderr = &stderr
-	stdout, err := cmd.Output()
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w\n%s%s", cmd, err, stdout, &stderr)
-	}
-	return stdout, nil
 }

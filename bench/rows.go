@@ -1,32 +1,133 @@
 package main
 
-// A row compares one of our measurements with the peer's.
-type row struct {
-	name   string
-	metric metric
+import (
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// A setting is what both sides of a comparison have in common.
+type setting struct {
+	metric *metric
 	size   int
-	// lane is enforced on both sides.
+	// lane is enforced on Wasmlane and UCX.
 	lane string
-	// ours holds the arguments of `wasmlane perf`.
-	ours string
-	// ucx holds the test of ucx_perftest and its options, after any NAME=value settings.
-	ucx string
+}
+
+// A row compares one of our measurements with a peer's.
+type row struct {
+	setting
+	name       string
+	ours, peer contender
 	// target is the least ratio that meets the target, or 0 for a row that is only published.
 	target float64
 }
 
-var rows = []row{
-	{"shm latency", latency, 8, "shm", "am_lat", "-t ucp_am_lat -M multi", 1},
-	{"shm latency, single-threaded UCX", latency, 8, "shm", "am_lat", "-t ucp_am_lat", 0},
-	{"shm rate, a call per message", rate, 8, "shm", "am_bw", "-t ucp_am_bw -O 32 -M multi", 2},
-	{"shm rate, batches of 32", rate, 8, "shm", "am_bw --batch 32", "-t ucp_am_bw -O 32", 3},
-	{"tcp latency", latency, 8, "tcp", "am_lat", "-t ucp_am_lat", 1},
-	{"tcp latency, ours encrypted", latency, 8, "tcp", "am_lat --encrypt", "-t ucp_am_lat", 0},
-	{"tcp rate", rate, 8, "tcp", "am_bw", "-t ucp_am_bw -O 32", 20},
-	{"tcp rate, ours encrypted", rate, 8, "tcp", "am_bw --encrypt", "-t ucp_am_bw -O 32", 0},
+// A group is a row and its variants, which have one setting and share their runs.
+type group []row
+
+const (
+	kib = 1 << 10
+	mib = 1 << 20
+)
+
+// The peers' tests. Rates have our default window.
+const (
+	ucxTagRate = "-t tag_bw -O 32"
+	ucxAMRate  = "-t ucp_am_bw -O 32"
+	ucxPutRate = "-t ucp_put_bw -O 32"
+)
+
+var comparisons = []group{
+	compare("shm", "am_lat", 8, latency, ucx("-t ucp_am_lat -M multi"), 1).against("single-threaded UCX", ucx("-t ucp_am_lat")),
+	compare("shm", "am_bw", 8, rate, ucx(ucxAMRate+" -M multi"), 2),
+	compare("shm", "am_bw --batch 32", 8, rate, ucx(ucxAMRate), 3),
+	compare("shm", "tag_lat", 8, latency, ucx("-t tag_lat -M multi"), 1),
+	shmTagRate(kib, 2),
+	shmTagRate(8*kib, 2),
+	shmTagRate(64*kib, 1.3),
+	shmTagRate(mib, 1.5),
+	shmTagRate(16*mib, 1.5),
+	compare("shm", "loan_bw", mib, bandwidth, ucx(ucxTagRate), 2.5).with("--cold"),
+	compare("shm", "put_bw", mib, bandwidth, ucx(ucxPutRate), 1).with("--cold"),
+	compare("shm", "get_bw", mib, bandwidth, ucx("-t ucp_get -O 32"), 1).with("--cold"),
+	compare("shm", "fadd", 8, rate, ucx("-t ucp_fadd -O 32"), 1),
+	compare("tcp", "am_lat", 8, latency, ucx("-t ucp_am_lat"), 1).with("--encrypt"),
+	compare("tcp", "am_bw", 8, rate, ucx(ucxAMRate), 20).with("--encrypt"),
+	tcpTagRate(64 * kib),
+	tcpTagRate(mib),
+	compare("tcp", "put_bw", mib, bandwidth, ucx(ucxPutRate), 1).with("--cold", "--encrypt"),
+	compare("shm", "rpc_lat", 64, latency, inGo("grpc_lat"), 50),
+	compare("tcp", "rpc_lat", 64, latency, inGo("grpc_lat"), 5).with("--encrypt"),
+	compare("shm", "stream_bw", 64*kib, bandwidth, inGo("socket_bw"), 3).with("--cold"),
+	compare("shm", "stream_lat", 64, latency, inGo("socket_lat"), 5),
 }
 
-// A sample is what one run of either tool measured.
+// scaling holds the costs that are a ratio of two runs.
+var scaling = []group{
+	manySenders("shm"),
+	manySenders("tcp"),
+	confined("both processes on one core", "taskset -c 0"),
+	confined("GOMAXPROCS=1", "env GOMAXPROCS=1"),
+}
+
+func shmTagRate(size int, target float64) group {
+	return compare("shm", "tag_bw", size, bandwidth, ucx(ucxTagRate), target).
+		against("UCX at its best", ucx("UCX_RNDV_THRESH=inf "+ucxTagRate)).with("--cold")
+}
+
+func tcpTagRate(size int) group {
+	return compare("tcp", "tag_bw", size, bandwidth, ucx(ucxTagRate), 2).
+		against("UCX at its best", ucx("UCX_RNDV_SCHEME=put_zcopy "+ucxTagRate)).with("--cold", "--encrypt")
+}
+
+func manySenders(lane string) group {
+	eight := compare(lane, "am_bw --senders 8", 8, rate, ours("am_bw"), 0.5)
+	return append(eight, compare(lane, "am_bw --senders 64", 8, rate, ours("am_bw"), 0.5)...).asCost("")
+}
+
+// confined allows 1.25 times the latency of a socket under the same command.
+func confined(name, command string) group {
+	var g group
+	for _, test := range []string{"am_lat", "tag_lat"} {
+		r := compare("shm", test, 8, latency, inGo("socket_lat").runUnder(command), 1/1.25)[0]
+		r.ours = r.ours.runUnder(command)
+		g = append(g, r)
+	}
+	return g.asCost(", " + name)
+}
+
+func compare(lane, test string, size int, m *metric, peer contender, target float64) group {
+	name := fmt.Sprintf("%s %s %s", lane, test, strings.Replace(humanize.IBytes(uint64(size)), ".0", "", 1))
+	return group{{setting{m, size, lane}, name, ours(test), peer, target}}
+}
+
+// against adds a second peer, than which we must be no slower.
+func (g group) against(name string, peer contender) group {
+	r := g[0]
+	r.name, r.peer, r.target = r.name+", "+name, peer, 1
+	return append(g, r)
+}
+
+// with adds a row for each of our options. The peer's side stays as it is, so they have no target.
+func (g group) with(options ...string) group {
+	for _, option := range options {
+		r := g[0]
+		r.name, r.ours, r.target = r.name+", ours "+option, ours(r.ours.args+" "+option), 0
+		g = append(g, r)
+	}
+	return g
+}
+
+func (g group) asCost(suffix string) group {
+	for i := range g {
+		g[i].name = "cost: " + g[i].name + suffix
+	}
+	return g
+}
+
+// A sample is what one run of a contender measured.
 type sample struct {
 	medianMicros, messagesPerSecond float64
 }
@@ -35,10 +136,11 @@ type sample struct {
 type metric struct {
 	unit          string
 	lowerIsBetter bool
-	of            func(sample) float64
+	of            func(s sample, size int) float64
 }
 
 var (
-	latency = metric{"µs", true, func(s sample) float64 { return s.medianMicros }}
-	rate    = metric{"M/s", false, func(s sample) float64 { return s.messagesPerSecond / 1e6 }}
+	latency   = &metric{"µs", true, func(s sample, _ int) float64 { return s.medianMicros }}
+	rate      = &metric{"M/s", false, func(s sample, _ int) float64 { return s.messagesPerSecond / 1e6 }}
+	bandwidth = &metric{"GiB/s", false, func(s sample, size int) float64 { return s.messagesPerSecond * float64(size) / (1 << 30) }}
 )

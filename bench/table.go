@@ -4,7 +4,8 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"slices"
+
+	"github.com/wasmlane/wasmlane/bench/internal/stats"
 )
 
 // A result holds a row's figure from each round.
@@ -16,26 +17,16 @@ type result struct {
 // ratio is above 1 where ours is the faster.
 func (r result) ratio() float64 {
 	if r.row.metric.lowerIsBetter {
-		return median(r.peer) / median(r.ours)
+		return stats.Median(r.peer) / stats.Median(r.ours)
 	}
-	return median(r.ours) / median(r.peer)
-}
-
-func median(values []float64) float64 {
-	sorted := slices.Sorted(slices.Values(values))
-	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
-}
-
-// spread is the range as a percentage of the median.
-func spread(values []float64) float64 {
-	return 100 * (slices.Max(values) - slices.Min(values)) / median(values)
+	return stats.Median(r.ours) / stats.Median(r.peer)
 }
 
 func printTable(w io.Writer, results []result) {
 	if len(results) == 0 {
 		return
 	}
-	fmt.Fprint(w, "\n| Case | Ours | UCX | UCX options | Ratio | Target | Spread: ours, UCX | Result |\n")
+	fmt.Fprint(w, "\n| Case | Ours | Peer | The peer is | Ratio | Target | Spread: ours, peer | Result |\n")
 	fmt.Fprint(w, "|---|--:|--:|---|--:|--:|--:|---|\n")
 	for _, r := range results {
 		target, verdict := "none", ""
@@ -47,9 +38,9 @@ func printTable(w io.Writer, results []result) {
 		}
 		// Rounding down keeps a near miss from looking like its target.
 		ratio, unit := math.Floor(r.ratio()*100)/100, r.row.metric.unit
-		fmt.Fprintf(w, "| %s, %d B | %.3f %s | %.3f %s | `%s` | %.2f× | %s | %.0f%%, %.0f%% | %s |\n",
-			r.row.name, r.row.size, median(r.ours), unit, median(r.peer), unit, r.row.ucx,
-			ratio, target, spread(r.ours), spread(r.peer), verdict)
+		fmt.Fprintf(w, "| %s | %.3f %s | %.3f %s | %s | %.2f× | %s | %.0f%%, %.0f%% | %s |\n",
+			r.row.name, stats.Median(r.ours), unit, stats.Median(r.peer), unit, r.row.peer,
+			ratio, target, stats.Spread(r.ours), stats.Spread(r.peer), verdict)
 	}
 	fmt.Fprintf(w, "\nMedians; rounds: %d. A ratio above 1 means that ours is faster. Spread is the range over the median.\n",
 		len(results[0].ours))

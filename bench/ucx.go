@@ -17,24 +17,24 @@ import (
 const ucxPort = 13337
 
 // calibrateUCX finds the iterations that fill a run, because ucx_perftest takes no duration.
-func calibrateUCX(ctx context.Context, r row) (int, error) {
-	probe, err := runUCX(ctx, r, min(50_000, max(20, (256<<20)/max(r.size, 1))))
+func calibrateUCX(ctx context.Context, s setting, test string) (int, error) {
+	probe, err := runUCX(ctx, s, test, min(50_000, max(20, (256<<20)/max(s.size, 1))))
 	perSecond := probe.messagesPerSecond
-	if r.metric.lowerIsBetter {
+	if s.metric.lowerIsBetter {
 		perSecond /= 2 // An iteration is a round trip, and its rate counts both messages.
 	}
 	return max(20, int(perSecond*runLength.Seconds())), err
 }
 
 // runUCX runs a pinned server and client, with a warm-up of a tenth.
-func runUCX(ctx context.Context, r row, iterations int) (sample, error) {
+func runUCX(ctx context.Context, s setting, test string, iterations int) (sample, error) {
 	ctx, cancel := context.WithTimeout(ctx, runLimit)
 	defer cancel()
-	words := strings.Fields(r.ucx)
+	words := strings.Fields(test)
 	options := slices.IndexFunc(words, func(word string) bool { return !strings.Contains(word, "=") })
 	command := func(args ...string) *exec.Cmd {
 		cmd := exec.CommandContext(ctx, *ucxPath, args...)
-		cmd.Env = slices.Concat(os.Environ(), []string{"UCX_TLS=" + r.lane, "UCX_NET_DEVICES=lo"}, words[:options])
+		cmd.Env = slices.Concat(os.Environ(), []string{"UCX_TLS=" + s.lane, "UCX_NET_DEVICES=lo"}, words[:options])
 		return cmd
 	}
 
@@ -49,7 +49,7 @@ func runUCX(ctx context.Context, r row, iterations int) (sample, error) {
 	var out []byte
 	err := awaitListening(ctx)
 	if err == nil {
-		args := fmt.Sprintf("127.0.0.1 -c 1 -p %d -f -v -s %d -n %d -w %d", ucxPort, r.size, iterations, iterations/10)
+		args := fmt.Sprintf("127.0.0.1 -c 1 -p %d -f -v -s %d -n %d -w %d", ucxPort, s.size, iterations, iterations/10)
 		out, err = output(command(append(strings.Fields(args), words[options:]...)...))
 	}
 	if err != nil {

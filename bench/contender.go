@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/wasmlane/wasmlane/bench/internal/baseline"
+	"github.com/wasmlane/wasmlane/bench/internal/role"
+)
+
+type tool int
+
+const (
+	wasmlane tool = iota
+	ucxPerftest
+	goBaseline
+)
+
+// A contender is one side of a comparison.
+type contender struct {
+	tool tool
+	// args holds the test and its options; for UCX, after any NAME=value settings.
+	args string
+	// under is a command that both of its processes run under.
+	under string
+}
+
+// ours runs as a user would: unpinned, with its default wasm policy.
+func ours(args string) contender { return contender{tool: wasmlane, args: args} }
+func ucx(args string) contender  { return contender{tool: ucxPerftest, args: args} }
+func inGo(test string) contender { return contender{tool: goBaseline, args: test} }
+
+func (c contender) runUnder(command string) contender {
+	c.under = command
+	return c
+}
+
+func (c contender) String() string {
+	return fmt.Sprintf("%s `%s`", [...]string{"ours", "UCX", "Go"}[c.tool], c.args)
+}
+
+// A runner measures one contender once.
+type runner func(context.Context) (sample, error)
+
+func (c contender) prepare(ctx context.Context, s setting) (runner, error) {
+	if c.tool == ucxPerftest {
+		iterations, err := calibrateUCX(ctx, s, c.args)
+		return func(ctx context.Context) (sample, error) { return runUCX(ctx, s, c.args, iterations) }, err
+	}
+	self, err := os.Executable()
+	program, lane, env := []string{self}, baseline.Lane, []string{role.Variable + "=" + baseline.ClientRole}
+	if c.tool == wasmlane {
+		program, lane, env = []string{*wasmlanePath, "perf", "--json", "--lane", s.lane}, s.lane, nil
+	}
+	args := strings.Fields(fmt.Sprintf("%s --size %d --duration %v", c.args, s.size, *runLength))
+	words := slices.Concat(strings.Fields(c.under), program, args)
+	return func(ctx context.Context) (sample, error) {
+		ctx, cancel := context.WithTimeout(ctx, runLimit)
+		defer cancel()
+		cmd := exec.CommandContext(ctx, words[0], words[1:]...)
+		cmd.Env = append(os.Environ(), env...)
+		out, err := output(cmd)
+		if err != nil {
+			return sample{}, err
+		}
+		return parseJSON(out, lane)
+	}, err
+}
+
+func parseJSON(out []byte, lane string) (sample, error) {
+	var line baseline.Result
+	if err := json.Unmarshal(out, &line); err != nil {
+		return sample{}, fmt.Errorf("the result is %q: %w", out, err)
+	}
+	if line.Lane != lane {
+		return sample{}, fmt.Errorf("the payload went by %q and not by %s", line.Lane, lane)
+	}
+	return sample{line.Median, line.Messages}, nil
+}
