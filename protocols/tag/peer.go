@@ -155,6 +155,9 @@ func (m *Matcher) dequeueLocked(msg *message) {
 
 // Discard drops the messages of a peer that has ended.
 func (p *Peer) Discard() {
+	// The session is done before its protocols have ended, and until then offers are in the queue.
+	p.session.Lock()
+	defer p.session.Unlock()
 	m := p.matcher
 	m.mu.Lock()
 	defer m.mu.Unlock()
