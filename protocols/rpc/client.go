@@ -58,9 +58,19 @@ func (c *client) Call(ctx context.Context, method string, request []byte, keys [
 		return nil, err
 	}
 	if err := pending.Resolve(ctx); err != nil {
-		return nil, err
+		return nil, blameDeadline(ctx, err)
 	}
 	return pending.reply, nil
+}
+
+// blameDeadline names the true cause where the peer gave up a large reply at the
+// call's deadline, which its timer may notice before that of ctx does.
+func blameDeadline(ctx context.Context, err error) error {
+	deadline, ok := ctx.Deadline()
+	if ok && errors.Is(err, fault.ErrOutcomeUnknown) && errors.Is(err, fault.ErrCancelledByPeer) && !time.Now().Before(deadline) {
+		return fault.Unknown(context.DeadlineExceeded)
+	}
+	return err
 }
 
 func (c *client) send(ctx context.Context, id uint64, method string, request []byte, keys []rma.Key) error {
