@@ -3,6 +3,7 @@ package core
 import (
 	"context"
 	"errors"
+	"net"
 	"sync"
 
 	"github.com/wasmlane/wasmlane/internal/errlog"
@@ -97,7 +98,7 @@ func (c *Client) call(ctx context.Context, idempotent bool, method string, reque
 func (c *Client) retry(ctx context.Context, idempotent bool, try func(*Endpoint) error) error {
 	attempts := retries{node: c.node, input: sdk.RetryInput{Target: sdk.TargetCall, Address: c.address}}
 	var subject errlog.Subject
-	var unknown error
+	var unknown, last error
 	for {
 		e, err := c.Endpoint(ctx)
 		if err == nil {
@@ -115,15 +116,21 @@ func (c *Client) retry(ctx context.Context, idempotent bool, try func(*Endpoint)
 			unknown = ErrOutcomeUnknown
 		}
 		// Dial has done its own retrying.
-		if e != nil && ctx.Err() == nil && class != Permanent && (class != OutcomeUnknown || idempotent) {
-			subject = c.subject(failure.Op)
-			c.node.report(e, subject, WithClass(class, failure.Err))
+		retriable := e != nil && class != Permanent && (class != OutcomeUnknown || idempotent)
+		if retriable && c.ended(ctx) == nil {
+			subject, last = c.subject(failure.Op), failure.Err
+			c.node.report(e, subject, WithClass(class, last))
 			if c.pause(ctx, &attempts, err) {
 				continue
 			}
-			if failure.Err = attempts.explain(failure.Err); ctx.Err() != nil {
-				failure.Err = withLastFailure(ctx.Err(), failure.Err)
-			}
+			failure.Err = attempts.explain(last)
+		}
+		switch ended := c.ended(ctx); {
+		case ended == nil:
+		case errors.Is(failure.Err, ended) && last != nil:
+			failure.Err = withLastFailure(failure.Err, last)
+		case !errors.Is(failure.Err, ended) && retriable:
+			failure.Err = withLastFailure(ended, failure.Err)
 		}
 		// An earlier attempt may have run, whatever became of the last.
 		if unknown != nil {
@@ -131,6 +138,14 @@ func (c *Client) retry(ctx context.Context, idempotent bool, try func(*Endpoint)
 		}
 		return failure
 	}
+}
+
+// ended returns why no more attempts are wanted, if so.
+func (c *Client) ended(ctx context.Context) error {
+	if c.ctx.Err() != nil {
+		return net.ErrClosed
+	}
+	return ctx.Err()
 }
 
 func (c *Client) pause(ctx context.Context, attempts *retries, failure error) bool {
