@@ -12,7 +12,10 @@ import (
 // A Reactor watches one node's sockets with a single goroutine, which sleeps in
 // Go's network poller. Its methods are safe for concurrent use.
 type Reactor struct {
-	epoll   *os.File
+	fd    int
+	epoll *os.File
+	// check is dispatch, made once so that a call allocates nothing.
+	check   func(uintptr)
 	raw     syscall.RawConn
 	stopped chan struct{}
 
@@ -31,11 +34,12 @@ func NewReactor() (*Reactor, error) {
 		unix.Close(fd)
 		return nil, os.NewSyscallError("fcntl", err)
 	}
-	r := &Reactor{epoll: os.NewFile(uintptr(fd), "epoll"), stopped: make(chan struct{}), watchers: map[int32]func(){}}
+	r := &Reactor{fd: fd, epoll: os.NewFile(uintptr(fd), "epoll"), stopped: make(chan struct{}), watchers: map[int32]func(){}}
 	if r.raw, err = r.epoll.SyscallConn(); err != nil {
 		r.epoll.Close()
 		return nil, err
 	}
+	r.check = r.dispatch
 	go func() {
 		defer close(r.stopped)
 		// Read calls back at every readiness, and returns only at Close.
@@ -48,7 +52,7 @@ func NewReactor() (*Reactor, error) {
 }
 
 // Check runs the callbacks that are due, for a caller who keeps Go's poller from running.
-func (r *Reactor) Check() { _ = r.raw.Control(r.dispatch) }
+func (r *Reactor) Check() { _ = r.raw.Control(r.check) }
 
 func (r *Reactor) dispatch(epoll uintptr) {
 	var events [64]unix.EpollEvent
@@ -66,7 +70,7 @@ func (r *Reactor) dispatch(epoll uintptr) {
 	}
 }
 
-// Close stops the reactor.
+// Close stops the reactor, after its sockets have been closed.
 func (r *Reactor) Close() error {
 	err := r.epoll.Close()
 	<-r.stopped
@@ -90,22 +94,18 @@ func (r *Reactor) Forget(fd int) {
 }
 
 func (r *Reactor) control(op, fd int, events uint32) error {
-	var failure error
-	if err := r.raw.Control(func(epoll uintptr) {
-		failure = unix.EpollCtl(int(epoll), op, fd, &unix.EpollEvent{Events: events, Fd: int32(fd)})
-	}); err != nil {
-		return err
-	}
-	return os.NewSyscallError("epoll_ctl", failure)
+	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(r.fd, op, fd, &unix.EpollEvent{Events: events, Fd: int32(fd)}))
+}
+
+// A KernelConn is a connection with a descriptor.
+type KernelConn interface {
+	net.Conn
+	syscall.Conn
 }
 
 // Detach closes conn and returns a non-blocking descriptor for its socket,
 // which Go's network poller no longer watches.
-func Detach(conn interface {
-	net.Conn
-	syscall.Conn
-},
-) (int, error) {
+func Detach(conn KernelConn) (int, error) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
 		return -1, err

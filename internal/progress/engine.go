@@ -22,7 +22,7 @@ import (
 	"time"
 )
 
-// An Engine polls one node's tasks. It has no goroutine while all are cold.
+// An Engine polls one node's tasks. Its goroutines sleep while all are cold.
 type Engine struct {
 	spinLimit    int32
 	checkSockets func()
@@ -36,21 +36,26 @@ type Engine struct {
 	// lent is a copy of leases for spinning callers, who poll them all.
 	lent atomic.Pointer[[]*Task]
 
-	mu         sync.Mutex
-	inbox      []entry // hot tasks that no poller has adopted yet
-	pollers    []*poller
+	mu      sync.Mutex
+	inbox   []entry // hot tasks that no poller has adopted yet
+	pollers []*poller
+	// spare is a sleeping poller, which wakes faster than a new one starts.
+	spare      *poller
 	leases     []*Task
 	watching   bool
 	recentWork bool
 	goroutines int
-	closing    chan struct{}
-	exited     Signal
+	closed     bool
+	// alert wakes the watchdog, if hasWatchdog.
+	alert       chan struct{}
+	hasWatchdog bool
+	exited      Signal
 }
 
 // NewEngine returns an engine that spins on at most spinLimit cores. Spinning
 // pollers call checkSockets now and then, since Go's network poller may starve.
 func NewEngine(spinLimit int, checkSockets func()) *Engine {
-	return &Engine{spinLimit: int32(spinLimit), checkSockets: checkSockets, closing: make(chan struct{})}
+	return &Engine{spinLimit: int32(spinLimit), checkSockets: checkSockets, alert: make(chan struct{}, 1)}
 }
 
 // Go runs f on a library goroutine that Close waits for.
@@ -79,8 +84,13 @@ func (e *Engine) exit() {
 // Close waits, until ctx ends, for the engine's goroutines. The caller has
 // ended every source, so only a handler can hold one up.
 func (e *Engine) Close(ctx context.Context) error {
-	close(e.closing)
 	e.mu.Lock()
+	e.closed = true
+	if e.spare != nil {
+		e.spare.resume <- false
+		e.spare = nil
+	}
+	e.alertLocked()
 	ticket, idle := e.exited.Ticket(), e.goroutines == 0
 	e.mu.Unlock()
 	if idle {
@@ -94,10 +104,16 @@ func (e *Engine) enqueueLocked(hot entry) {
 	e.inbox = append(e.inbox, hot)
 	e.hasInbox.Store(true)
 	if len(e.pollers) < int(max(e.spinLimit, 1)) {
-		p := &poller{engine: e}
-		e.pollers = append(e.pollers, p)
 		e.running.Add(1)
-		e.goLocked(p.run)
+		p := e.spare
+		if e.spare = nil; p != nil {
+			p.lastPolls = 0
+			p.resume <- true
+		} else {
+			p = &poller{engine: e, resume: make(chan bool, 1)}
+			e.goLocked(p.live)
+		}
+		e.pollers = append(e.pollers, p)
 	}
 	e.watchLocked()
 }

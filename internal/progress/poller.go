@@ -33,6 +33,8 @@ func (h *entry) stale() bool { return h.task.state.Load() != h.state }
 // A poller is a library goroutine with its own list of hot tasks.
 type poller struct {
 	engine *Engine
+	// resume tells the spare poller to run again, or to exit.
+	resume chan bool
 	// list is resized only by the poller, under Engine.mu.
 	list       []entry
 	unanswered bool
@@ -42,11 +44,19 @@ type poller struct {
 	retired   atomic.Bool
 }
 
-func (p *poller) run() {
+func (p *poller) live() {
+	for p.run() && <-p.resume {
+	}
+}
+
+// run polls until the list is empty, and reports whether the poller is then the spare.
+func (p *poller) run() bool {
 	e := p.engine
 	for pass, dirty := 1, true; ; pass++ {
-		if (dirty || e.hasInbox.Load()) && !p.refresh() {
-			return
+		if dirty || e.hasInbox.Load() {
+			if goOn, spare := p.refresh(); !goOn {
+				return spare
+			}
 		}
 		dirty = false
 		busy := false
@@ -63,7 +73,8 @@ func (p *poller) run() {
 			activity := h.task.source.Poll(mode)
 			p.polls.Add(1)
 			if p.retired.Load() {
-				return
+				h.task.Settle() // Its replacement may have gone to sleep before this poll ended.
+				return false
 			}
 			if activity != 0 {
 				busy = true
@@ -81,28 +92,31 @@ func (p *poller) run() {
 	}
 }
 
-// refresh drops stale entries and adopts new ones. It returns false when the poller should exit.
-func (p *poller) refresh() bool {
+// refresh drops stale entries and adopts new ones.
+func (p *poller) refresh() (goOn, spare bool) {
 	e := p.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if p.retired.Load() {
-		return false
+		return false, false
 	}
 	p.list = append(p.list, e.inbox...)
 	p.list = slices.DeleteFunc(p.list, func(h entry) bool { return h.stale() })
 	clear(e.inbox)
 	e.inbox = e.inbox[:0]
 	e.hasInbox.Store(false)
-	if len(p.list) == 0 {
-		p.retireLocked()
+	if len(p.list) > 0 {
+		return true, false
 	}
-	return len(p.list) > 0
+	p.leaveLocked()
+	if spare = e.spare == nil && !e.closed; spare {
+		e.spare = p
+	}
+	return false, spare
 }
 
-func (p *poller) retireLocked() {
+func (p *poller) leaveLocked() {
 	e := p.engine
-	p.retired.Store(true)
 	e.pollers = slices.DeleteFunc(e.pollers, func(other *poller) bool { return other == p })
 	e.running.Add(-1)
 }

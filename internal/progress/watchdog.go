@@ -11,33 +11,49 @@ const watchdogTick = 2 * time.Millisecond
 
 func (e *Engine) watchLocked() {
 	e.recentWork = true
+	if !e.hasWatchdog {
+		e.hasWatchdog = true
+		e.goLocked(e.watch)
+	}
 	if !e.watching {
 		e.watching = true
-		e.goLocked(e.watch)
+		e.alertLocked()
+	}
+}
+
+func (e *Engine) alertLocked() {
+	select {
+	case e.alert <- struct{}{}:
+	default:
 	}
 }
 
 func (e *Engine) watch() {
-	ticker := time.NewTicker(watchdogTick)
-	defer ticker.Stop()
-	closing := e.closing
+	timer := time.NewTimer(watchdogTick)
+	defer timer.Stop()
 	for {
 		select {
-		case <-ticker.C:
-			if !e.inspect() {
-				return
-			}
-		case <-closing:
-			closing = nil
-			if !e.keepWatching() {
-				return
-			}
+		case <-timer.C:
+			e.inspect()
+		case <-e.alert:
+		}
+		e.mu.Lock()
+		e.watching = len(e.pollers)+len(e.leases) > 0 || e.recentWork && !e.closed
+		e.hasWatchdog, e.recentWork = e.watching || !e.closed, false
+		watching, stay := e.watching, e.hasWatchdog
+		e.mu.Unlock()
+		switch {
+		case watching:
+			timer.Reset(watchdogTick)
+		case !stay:
+			return
 		}
 	}
 }
 
-func (e *Engine) inspect() bool {
+func (e *Engine) inspect() {
 	e.mu.Lock()
+	defer e.mu.Unlock()
 	before := len(e.leases)
 	e.leases = slices.DeleteFunc(e.leases, func(t *Task) bool {
 		if !t.renewed.Swap(false) {
@@ -58,23 +74,13 @@ func (e *Engine) inspect() bool {
 			p.replaceLocked()
 		}
 	}
-	recent := e.recentWork
-	e.recentWork = false
-	e.mu.Unlock()
-	return recent || e.keepWatching()
-}
-
-func (e *Engine) keepWatching() bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.watching = len(e.pollers)+len(e.leases) > 0
-	return e.watching
 }
 
 // replaceLocked hands a stuck poller's tasks to others. It exits when its handler returns.
 func (p *poller) replaceLocked() {
 	e := p.engine
-	p.retireLocked()
+	p.retired.Store(true)
+	p.leaveLocked()
 	waiting := e.inbox
 	e.inbox = nil
 	for _, h := range waiting {
