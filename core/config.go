@@ -93,7 +93,8 @@ type Limits struct {
 	Replies int
 	// Loans bounds one endpoint's loans, each way. A peer's loans past it are copied. The default is 16 GiB.
 	Loans int
-	// Streams bounds the open streams that one peer has opened. The default is 4096.
+	// Streams bounds the open streams that one peer has opened, and 16 times
+	// as many from all peers. Each may hold 64 KiB beside Backlog. The default is 4096.
 	Streams int
 	// SharedMemory bounds the rings of all endpoints, at their full size. Past it
 	// endpoints stay on TCP. The default is 4 GiB.

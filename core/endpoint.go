@@ -114,7 +114,7 @@ func (e *Endpoint) assemble(expiry time.Duration) {
 	e.tags = n.tags.NewPeer(s, e.transfers, owner)
 	e.memory = n.regions.Attach(s, e.transfers)
 	e.streams = stream.New(s, stream.Config{
-		Owner: owner, Listeners: &n.streamListeners, Windows: n.budgets.backlog, MaxStreams: limits.Streams, Dialler: e.dialled,
+		Owner: owner, Listeners: &n.streamListeners, Windows: n.budgets.backlog, MaxStreams: limits.Streams, All: n.budgets.streams, Dialler: e.dialled,
 	})
 	e.calls = rpc.New(s, e.transfers, rpc.Config{
 		Owner: owner, Methods: &n.methods, Engine: n.engine, MaxPayload: limits.MaxMessage, Buffers: n.budgets.buffers,
@@ -143,8 +143,9 @@ func (e *Endpoint) Done() <-chan struct{} { return e.session.Done() }
 func (e *Endpoint) Err() error { return e.failed("endpoint", e.session.Err()) }
 
 // Flush returns when the peer has everything that was sent before, and has applied
-// the puts. Its handlers may not have run yet. Flush also reports, once, the first failure of an
-// operation whose call had already returned, such as a message for an unknown handler.
+// the puts. Its handlers may not have run yet. The errors of requests and windows
+// stay with them. Flush reports, once, the first failure that has no other caller
+// to go to, such as a small message for an unknown handler.
 func (e *Endpoint) Flush(ctx context.Context) error { return e.failed("flush", e.flush(ctx)) }
 
 func (e *Endpoint) flush(ctx context.Context) error {

@@ -73,8 +73,8 @@ func (e *Endpoint) PutNotify(ctx context.Context, key Key, offset int, src []byt
 	if err := e.Put(ctx, key, offset, src); err != nil {
 		return err
 	}
-	_, err := e.messages.Send(ctx, id, header, nil)
-	return e.failed("notify after put", err)
+	op, err := e.messages.Send(ctx, id, header, nil)
+	return e.finish(ctx, "notify after put", op, err)
 }
 
 // StartPut is Put that returns once it is under way, which is all that ctx bounds.

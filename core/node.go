@@ -48,7 +48,7 @@ type Node struct {
 	methods         rpc.Methods
 	errors          *errlog.Log
 	events          eventHub
-	budgets         struct{ buffers, backlog, sharedMemory *budget.Budget }
+	budgets         struct{ buffers, backlog, sharedMemory, streams *budget.Budget }
 	lobby           lobby
 
 	// ctx ends, and goroutines is awaited, once the endpoints have closed.
@@ -68,6 +68,9 @@ type Node struct {
 	// accepted holds the endpoints that peers dialled, by session secret.
 	accepted map[string]*Endpoint
 }
+
+// streamPeers is how many peers can each open their fill of streams.
+const streamPeers = 16
 
 // Open starts a node.
 func Open(config Config) (*Node, error) {
@@ -100,6 +103,7 @@ func open(config Config) (*Node, error) {
 	}
 	n.budgets.buffers = budget.New(config.Limits.Buffers)
 	n.budgets.backlog = budget.New(config.Limits.Backlog)
+	n.budgets.streams = budget.New(streamPeers * config.Limits.Streams)
 	n.budgets.sharedMemory = budget.New(config.Limits.SharedMemory)
 	checkSockets := func() {}
 	if n.network == nil {

@@ -24,6 +24,7 @@ func (n *Node) Snapshot() Snapshot {
 		{"handshakes", n.lobby.size(), limits.Handshakes},
 		{"buffers", n.budgets.buffers.Used(), limits.Buffers},
 		{"backlog", n.budgets.backlog.Used(), limits.Backlog},
+		{"streams", n.budgets.streams.Used(), n.budgets.streams.Limit()},
 		{"shared memory", n.budgets.sharedMemory.Used(), limits.SharedMemory},
 	}
 	n.mu.Lock()

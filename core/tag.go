@@ -37,6 +37,9 @@ func statusOf(match tag.Match) Status {
 // when they are free for reuse. A small one is copied at once. A large one waits
 // for its receive, and so does any while the peer holds its fill of unmatched ones.
 func (e *Endpoint) SendTag(ctx context.Context, tag uint64, payload ...[]byte) error {
+	if len(payload) == 1 && ctx.Err() == nil && e.tags.SendAtOnce(tag, payload[0]) {
+		return nil
+	}
 	op, err := e.tags.Send(ctx, tag, payload)
 	return e.finish(ctx, "send tag", op, err)
 }
@@ -50,6 +53,9 @@ func (e *Endpoint) StartSendTag(ctx context.Context, tag uint64, payload ...[]by
 
 // SendTag is Endpoint.SendTag without the wait for a large payload to leave.
 func (w *Window) SendTag(ctx context.Context, tag uint64, payload ...[]byte) error {
+	if len(payload) == 1 && ctx.Err() == nil && w.inFlight.Load() == 0 && w.endpoint.tags.SendAtOnce(tag, payload[0]) {
+		return nil
+	}
 	op, err := w.endpoint.tags.Send(ctx, tag, payload)
 	return w.add(ctx, "send tag", op, err)
 }
@@ -59,6 +65,11 @@ func (w *Window) SendTag(ctx context.Context, tag uint64, payload ...[]byte) err
 // ErrShortBuffer; ProbeTag tells a size beforehand. Messages that had arrived
 // when the peer closed or died can still be received.
 func (e *Endpoint) RecvTag(ctx context.Context, tag, mask uint64, dst ...[]byte) (Status, error) {
+	if len(dst) == 1 {
+		if got, size, ok := e.tags.Catch(tag, mask, dst[0]); ok {
+			return Status{e, got, size}, nil
+		}
+	}
 	return receiveTag(ctx, e, e.node.tags.Post(e.tags, tag, mask, rendezvous.Many(dst)))
 }
 

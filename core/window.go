@@ -1,7 +1,9 @@
 package core
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"sync/atomic"
 
 	"github.com/wasmlane/wasmlane/protocols/session"
@@ -53,17 +55,19 @@ func (w *Window) add(ctx context.Context, name string, op *session.Op, err error
 // rotate puts a new operation in the place of the oldest, and finishes that.
 func (w *Window) rotate(ctx context.Context, added windowSlot, err error) error {
 	e := w.endpoint
-	if err != nil {
-		return e.failed(added.name, err)
-	}
 	if !acquire(ctx, w.turn) {
-		return e.failed(added.name, added.op.Finish(ctx))
+		return e.finish(ctx, added.name, added.op, err)
 	}
 	defer func() { <-w.turn }()
 	if added.op != nil {
 		w.inFlight.Add(1)
 	}
-	return w.replace(ctx, added)
+	// A call that failed to start takes its turn too, or the oldest buffer would not be free when promised.
+	earlier := w.replace(ctx, added)
+	if err != nil && earlier != nil {
+		return errors.Join(e.failed(added.name, err), earlier)
+	}
+	return cmp.Or(e.failed(added.name, err), earlier)
 }
 
 func (w *Window) replace(ctx context.Context, added windowSlot) error {

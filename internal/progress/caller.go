@@ -116,14 +116,23 @@ func (t *Task) pollOther(turn int) Activity {
 }
 
 func (t *Task) pollForCaller(mode Mode) Activity {
-	if !t.renewed.Load() {
-		t.renewed.Store(true)
-	}
+	t.Renew()
 	activity := t.source.Poll(mode)
 	if activity&Served != 0 {
 		t.Summon()
 	}
 	return activity
+}
+
+// Renew reports whether the task is leased, and then counts as a poll.
+func (t *Task) Renew() bool {
+	if t.state.Load()&phaseMask != leased {
+		return false
+	}
+	if !t.renewed.Load() {
+		t.renewed.Store(true)
+	}
+	return true
 }
 
 // Touch records a call that polls or might have had to. Enough of them in a row take a lease.

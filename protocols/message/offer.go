@@ -97,13 +97,7 @@ func (p *Protocol) pull() {
 }
 
 // BudgetFreed implements budget.Waiter.
-func (p *Protocol) BudgetFreed() {
-	go func() {
-		p.session.Lock()
-		defer p.session.Unlock()
-		p.pull()
-	}()
-}
+func (p *Protocol) BudgetFreed() { p.session.Soon(p.pull) }
 
 // TransferredLocked implements rendezvous.Receiver.
 func (o *offer) TransferredLocked(err error) {

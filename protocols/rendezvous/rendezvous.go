@@ -35,7 +35,6 @@ type Transfers struct {
 	ready fifo.Queue[uint64]
 	// streak is how much the first of them has sent in its turn.
 	streak   int
-	stuck    bool
 	finished progress.Signal
 
 	sinks map[uint64]*Sink

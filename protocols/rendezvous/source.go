@@ -124,7 +124,7 @@ func (s *source) finishLocked(err error) {
 
 func (s *source) pulledLocked(wanted span) error {
 	if !s.queued {
-		s.queued, s.transfers.stuck = true, false
+		s.queued = true
 		s.transfers.ready.Push(s.id)
 	}
 	return s.wanted.add(wanted)
@@ -141,13 +141,10 @@ func (t *Transfers) Again(id, offset uint64, length int) {
 // Pending implements session.Bulk.
 func (t *Transfers) Pending() bool { return t.ready.Len() > 0 }
 
-// Stuck implements session.Bulk.
-func (t *Transfers) Stuck() bool { return t.stuck }
-
 // Push implements session.Bulk.
 func (t *Transfers) Push() bool {
 	sent := 0
-	for t.stuck = false; t.Pending() && sent < pushBytes; {
+	for t.Pending() && sent < pushBytes {
 		s := t.sources[t.ready.At(0)]
 		if s == nil || len(s.wanted) == 0 || t.streak >= turnBytes {
 			t.nextTurn(s)
@@ -156,7 +153,6 @@ func (t *Transfers) Push() bool {
 		next := s.wanted[0]
 		n := t.session.PostChunkLocked(s.op, s.data.Len(), s.id, uint64(next.from), s.data.At(next.from, next.to-next.from))
 		if n == 0 {
-			t.stuck = true
 			break
 		}
 		s.wanted.consume(n)

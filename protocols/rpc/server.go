@@ -3,6 +3,7 @@ package rpc
 import (
 	"bytes"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/wasmlane/wasmlane/internal/cpu"
@@ -29,6 +30,9 @@ type server struct {
 	// inline says that a handler is running on a polling goroutine. If another
 	// poller sees that, the handler was not quick after all.
 	inline bool
+	// waiting holds the calls whose large requests have no buffer yet. reserved is the size of those that have.
+	waiting  []*run
+	reserved int
 }
 
 // A run is one call at its handler.
@@ -111,7 +115,7 @@ func (r *run) parse(fields *wire.Reader) (timeout time.Duration, ok bool) {
 	return timeout, !fields.Short
 }
 
-// admit finds room for a call whose large request, if any, has size bytes.
+// admit checks a call whose large request, if any, has size bytes.
 func (r *run) admit(size int) wire.Verdict {
 	config := &r.server.config
 	switch {
@@ -119,10 +123,7 @@ func (r *run) admit(size int) wire.Verdict {
 		return wire.UnknownMethod
 	case size > config.MaxPayload:
 		return wire.TooLarge
-	case size > 0 && !config.Buffers.Take(size, nil):
-		return wire.OverBudget
 	}
-	r.reserved = size
 	return wire.Accepted
 }
 
@@ -132,10 +133,27 @@ func (r *run) pullLocked(descriptor rendezvous.Descriptor) error {
 		r.finishLocked()
 		return err
 	}
-	r.request = make([]byte, descriptor.Size)
-	r.sink.PullLocked(rendezvous.One(r.request))
+	r.server.waiting = append(r.server.waiting, r)
+	r.server.pullWaitingLocked()
 	return nil
 }
+
+// pullWaitingLocked finds buffers for large requests. One peer gets no more than the largest of them would need.
+func (s *server) pullWaitingLocked() {
+	for len(s.waiting) > 0 {
+		r := s.waiting[0]
+		if s.reserved+r.sink.Size > s.config.MaxPayload || !s.config.Buffers.Take(r.sink.Size, s) {
+			return
+		}
+		s.waiting = slices.Delete(s.waiting, 0, 1)
+		r.reserved, s.reserved = r.sink.Size, s.reserved+r.sink.Size
+		r.request = make([]byte, r.sink.Size)
+		r.sink.PullLocked(rendezvous.One(r.request))
+	}
+}
+
+// BudgetFreed implements budget.Waiter.
+func (s *server) BudgetFreed() { s.session.Soon(s.pullWaitingLocked) }
 
 // TransferredLocked implements rendezvous.Receiver.
 func (r *run) TransferredLocked(err error) {
@@ -198,14 +216,20 @@ func (r *run) finishLocked() {
 	s := r.server
 	r.cancel()
 	delete(s.running, r.id)
-	if r.reserved > 0 {
+	if r.sink != nil {
+		s.waiting = slices.DeleteFunc(s.waiting, func(other *run) bool { return other == r })
+		s.reserved -= r.reserved
 		s.config.Buffers.Give(r.reserved)
+		if s.session.Err() == nil {
+			s.pullWaitingLocked()
+		}
 	}
 	s.session.ReleaseLocked(r.kind, r.bodyLength)
 }
 
 // End implements session.Protocol.
 func (s *server) End(error) {
+	s.config.Buffers.Forget(s)
 	for _, r := range s.running {
 		r.cancel()
 	}

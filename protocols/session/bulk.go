@@ -19,10 +19,8 @@ type Bulk interface {
 
 	// Again asks for a chunk to be sent once more, if its transfer has not ended.
 	Again(transfer, offset uint64, length int)
-	// Pending reports whether there are chunks to send, and Stuck whether the
-	// last Push ended for lack of room.
+	// Pending reports whether there are chunks to send.
 	Pending() bool
-	Stuck() bool
 	// Push sends some with PostChunkLocked, and reports whether any left.
 	Push() bool
 }
@@ -35,6 +33,22 @@ func (s *Session) SetBulk(bulk Bulk) { s.bulk = bulk }
 func (s *Session) PostChunkLocked(op sdk.Op, size int, transfer, offset uint64, data []byte) int {
 	s.tx.mu.Lock()
 	defer s.tx.mu.Unlock()
+	n := s.routeChunkLocked(op, size, transfer, offset, data)
+	s.tx.stuck = n == 0
+	return n
+}
+
+// unstickLocked has the chunks tried again, after a change that may let them go.
+func (s *Session) unstickLocked() {
+	if s.bulk.Pending() {
+		s.tx.mu.Lock()
+		s.tx.stuck = false
+		s.tx.mu.Unlock()
+		s.task.Wake()
+	}
+}
+
+func (s *Session) routeChunkLocked(op sdk.Op, size int, transfer, offset uint64, data []byte) int {
 	rule, live := s.plan.Load().match(op, size), 0
 	if rule != nil {
 		live = rule.liveLanes()
@@ -113,7 +127,7 @@ func (s *Session) landLocked(lane *Lane, length int, read func(dst []byte) (int,
 		}
 		offset := c.offset
 		c.offset, c.left, length = offset+uint64(n), c.left-n, length-n
-		lane.spoke, lane.patience, lane.resting = true, sideLanePolls, 0
+		lane.spoke, lane.armed, lane.patience, lane.resting = true, false, sideLanePolls, 0
 		s.rx.pass.activity |= progress.Traffic
 		if c.left == 0 && c.striped {
 			lane.rail.landed++

@@ -23,7 +23,7 @@ type flushes struct {
 // Flush waits until the peer has accepted every frame sent or enqueued so far.
 func (s *Session) Flush(ctx context.Context) error {
 	err := s.flush(ctx)
-	if err == nil || s.Err() != nil && !s.Undelivered() {
+	if err == nil || !s.Undelivered() {
 		return nil
 	}
 	return fault.Unknown(err)
@@ -44,7 +44,7 @@ func (s *Session) flush(ctx context.Context) error {
 		}
 	}
 	number, covered := uint64(0), tx.dataEnd
-	if tx.acked != tx.next || tx.dataEnd > tx.flushedTo {
+	if tx.dataEnd > tx.flushedTo || tx.acked != tx.next && tx.ordered != nil {
 		number = s.askFlushLocked()
 	}
 	tx.mu.Unlock()
@@ -118,8 +118,8 @@ func (s *Session) Close(ctx context.Context) {
 	select {
 	case <-s.done:
 	case <-ctx.Done():
-		s.End(net.ErrClosed)
 	}
+	s.End(net.ErrClosed) // It also waits for an end that is under way.
 }
 
 // End ends the session at once, and tells the peer why if it can.
@@ -153,13 +153,15 @@ const readOutPasses = 1 << 16
 func (s *Session) readOutLocked() {
 	rx := &s.rx
 	for range readOutPasses {
+		if errors.Is(rx.farewell, fault.ErrProtocol) {
+			break
+		}
 		// Not as a library goroutine: a handler would let go of the lock.
 		saved := rx.pass
 		rx.pass = pass{polling: true}
 		for i := 0; i < len(s.lanes); i++ {
 			s.lanes[i].resting = 0
 			s.pollLaneLocked(s.lanes[i])
-			rx.pass.paused = false
 		}
 		quiet := rx.pass.activity == 0
 		rx.pass = saved
@@ -167,7 +169,7 @@ func (s *Session) readOutLocked() {
 			break
 		}
 	}
-	s.endLocked(rx.farewell, false)
+	s.endLocked(rx.farewell, errors.Is(rx.farewell, fault.ErrProtocol))
 	rx.pass.activity |= progress.Chores
 }
 

@@ -49,7 +49,10 @@ func (s *Session) releaseLocked(class wire.Class, cost uint64) {
 	w := &s.rx.credit[class]
 	w.released += cost
 	if fresh := w.fresh(); (fresh >= w.size/4 || fresh >= w.limit-w.received) && !s.rx.withheld {
-		s.growLocked(w, flowWindow)
+		// Windows never shrink, so speed alone must not use up what waiting frames may need.
+		if w.size < flowWindow && s.config.Credit.Used() < s.config.Credit.Limit()/2 {
+			s.growLocked(w, flowWindow)
+		}
 		s.reportLocked()
 	}
 }
@@ -68,7 +71,7 @@ func (s *Session) reportLocked() {
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
 	// Answers need no credit, so a peer that asks and does not read gets no more to ask with.
-	rx.withheld = tx.sent.Size()+tx.unsent.Size() > 2*s.config.Replay
+	rx.withheld = tx.kept() > 2*s.config.Replay
 	wire.Header{Kind: wire.Status, Position: rx.accepted}.Put(tx.status[:])
 	limits := tx.status[:wire.HeaderSize]
 	for class := range rx.credit {

@@ -23,22 +23,20 @@ func (s *Session) LaterLocked(job Job) {
 func (s *Session) runJobsLocked() {
 	rx := &s.rx
 	rx.pass.activity |= progress.Served
-	// Jobs that these jobs cause wait for the next pass, so that the lanes get their turn.
-	for n := rx.jobs.Len(); rx.pass.library && n > 0 && rx.jobs.Len() > 0; n-- {
+	for rx.pass.library && rx.jobs.Len() > 0 {
 		rx.jobs.Pop().RunLocked()
-	}
-	if s.tx.work.Load() {
-		s.sendWaitingLocked()
 	}
 }
 
 // InLibraryLocked reports whether the running goroutine may call a handler.
 func (s *Session) InLibraryLocked() bool { return s.rx.pass.library }
 
-// Resume is Lock for a library goroutine that comes back from a handler.
+// Resume is Lock for a library goroutine that comes back from a handler. The
+// watchdog may have replaced it meanwhile and no longer looks after it, so its
+// pass starts no other handler and holds no frame back.
 func (s *Session) Resume() {
 	s.Lock()
-	s.rx.pass = pass{polling: true, library: true, activity: progress.Traffic | progress.Served}
+	s.rx.pass = pass{paused: true, activity: progress.Traffic | progress.Served}
 	if lane := s.rx.current; lane != nil {
 		s.rx.pass.more = lane.behind
 	}

@@ -133,6 +133,7 @@ func (s *Session) failLocked(lane *Lane, cause error) {
 	// The peer must stop using the lane before it hears which chunks are missing.
 	s.ControlLocked(wire.LaneDown, lane.id, nil, nil)
 	s.bulk.LaneLost()
+	s.unstickLocked()
 	s.task.Wake()
 }
 

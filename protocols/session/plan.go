@@ -57,9 +57,7 @@ func (s *Session) SetPlan(from sdk.Plan) {
 		s.tx.mu.Unlock()
 	}
 	s.plan.Store(compiled)
-	if s.bulk.Pending() {
-		s.task.Wake()
-	}
+	s.unstickLocked()
 }
 
 // Eager reports whether the plan sends a payload of this size eagerly.

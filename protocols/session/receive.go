@@ -17,6 +17,10 @@ const (
 	// who has caught up looks away for streamRest polls.
 	streamRun  = 32
 	streamRest = 64
+	// StepLocked looks at a lane stepTries times, and declines once in stepRun calls.
+	stepTries = 4
+	stepRun   = 256
+	// closeLooks is how often one poll looks at an empty ring in a conversation.
 	closeLooks = 64
 	// A lane other than the peer's ordered one is polled this long after its last chunk.
 	sideLanePolls = 256
@@ -34,6 +38,7 @@ type receiver struct {
 	// run counts the passes that brought data since any was sent.
 	run     int
 	gotData bool
+	steps   uint
 	jobs    fifo.Queue[Job]
 	// unkeep releases the view that a slow handler holds.
 	unkeep func()
@@ -44,7 +49,7 @@ type receiver struct {
 // A pass is the state of one Poll, which belongs to whoever holds the lock.
 type pass struct {
 	polling, library, alone bool
-	// paused ends the pass early, and more says that a lane has more to give.
+	// paused leaves the rest of a lane's batch for the next pass, and more says that a lane has more to give.
 	paused, more bool
 	activity     progress.Activity
 }
@@ -60,7 +65,7 @@ func (src *source) Poll(mode progress.Mode) progress.Activity {
 	rx := &s.rx
 	rx.pass = pass{polling: true, library: mode&progress.Library != 0, alone: mode&progress.Alone != 0}
 	// A handler runs unlocked, so the list may change under the loop.
-	for i := 0; i < len(s.lanes) && !rx.pass.paused; i++ {
+	for i := 0; i < len(s.lanes); i++ {
 		if lane := s.lanes[i]; !lane.armed || lane == rx.current || lane.woken.Load() {
 			s.pollLaneLocked(lane)
 		}
@@ -102,6 +107,7 @@ func (s *Session) pollLaneLocked(lane *Lane) {
 			return
 		}
 	}
+	rx.pass.paused = false
 	if lane.retainer == nil && lane.received-lane.acked >= ackEvery {
 		lane.acked = lane.received
 		s.reportLocked()
@@ -138,7 +144,7 @@ func (s *Session) fetchLocked(lane *Lane) bool {
 		s.quietLocked(lane, err)
 		return false
 	}
-	lane.next, lane.count, lane.spoke = 0, n, true
+	lane.next, lane.count, lane.spoke, lane.armed = 0, n, true, false
 	lane.behind = n == len(lane.arrivals)
 	rx.pass.more = rx.pass.more || lane.behind
 	rx.pass.activity |= progress.Chores
@@ -262,6 +268,27 @@ func (s *Session) onUnsequencedLocked(lane *Lane, h wire.Header, body []byte) er
 // The next frames stay on the lane, where its next call can take them without a copy.
 func (s *Session) PauseLocked() { s.rx.pass.paused = !s.rx.pass.library }
 
+// StepLocked takes frames from the peer's ordered lane until one of them causes
+// PauseLocked, or none comes for a moment. It is a short cut for a caller who holds
+// the lease and expects the very next frame, and may do nothing.
+func (s *Session) StepLocked() {
+	rx := &s.rx
+	// Now and then the caller must poll in full, for the other lanes' sake.
+	if rx.steps++; rx.current == nil || rx.steps%stepRun == 0 || s.tx.work.Load() || s.bulk.Pending() || !s.task.Renew() {
+		return
+	}
+	rx.pass.alone = true
+	for tries := 0; tries < stepTries && rx.current != nil && !rx.gotData; tries++ {
+		s.pollLaneLocked(rx.current)
+	}
+	if rx.gotData {
+		s.endTurnLocked()
+	}
+	if rx.farewell != nil || s.bulk.Pending() {
+		s.task.Summon()
+	}
+}
+
 func (src *source) Arm() bool {
 	s := (*Session)(src)
 	s.Lock()
@@ -276,14 +303,14 @@ func (src *source) Arm() bool {
 		lane.armed = lane.driver.WakeOnArrival()
 		idle = idle && lane.armed && lane.sendFailure.Load() == nil
 	}
-	if s.bulk.Pending() && !s.bulk.Stuck() {
-		return false
-	}
-	if !s.tx.work.Load() {
+	if !s.tx.work.Load() && !s.bulk.Pending() {
 		return idle
 	}
 	s.tx.mu.Lock()
 	defer s.tx.mu.Unlock()
+	if s.bulk.Pending() && !s.tx.stuck {
+		return false
+	}
 	if !s.tx.burst.tended {
 		s.releaseBurstLocked()
 	}

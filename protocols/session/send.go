@@ -15,7 +15,10 @@ import (
 	"github.com/wasmlane/wasmlane/protocols/wire"
 )
 
-const unlimited = math.MaxUint64
+const (
+	unlimited   = math.MaxUint64
+	answerSlack = 32 << 20
+)
 
 type sender struct {
 	// work says that pump has something to do. It is written under mu.
@@ -28,6 +31,8 @@ type sender struct {
 	ordered *Lane
 	// stalled says that a frame cannot go straight to the ordered lane.
 	stalled bool
+	// stuck says that the last chunk found no lane with room, and that nothing has changed since.
+	stuck bool
 	// next is the next sequence number. The peer has all before acked, and all
 	// of the users' data comes before dataEnd.
 	next, acked, dataEnd uint64
@@ -49,6 +54,9 @@ type sender struct {
 	frames  [32]hostfabric.Frame
 	scratch [wire.HeaderSize + wire.MaxHead]byte
 }
+
+// kept returns the bytes that wait for the peer's acknowledgement.
+func (tx *sender) kept() int { return tx.sent.Size() + tx.unsent.Size() }
 
 // An allowance is the sender's view of one class's credit.
 type allowance struct {
@@ -161,11 +169,11 @@ func (s *Session) Enqueue(kind wire.Kind, arg uint64, head, body []byte) error {
 	switch {
 	case tx.refusal != nil:
 		err = fault.NotSent(tx.refusal)
+	case credit.queue.Size() >= s.config.Queue || tx.kept() >= s.config.Replay+s.config.Queue:
+		err = fault.NotSent(fmt.Errorf("%w: %d bytes of replies wait for the peer", fault.ErrBudget, credit.queue.Size()+tx.kept()))
 	case credit.covers(cost):
 		credit.spent += cost
 		s.commitLocked(kind, arg, head, body, false)
-	case credit.queue.Size() >= s.config.Queue:
-		err = fault.NotSent(fmt.Errorf("%w: %d bytes of replies wait for the peer", fault.ErrBudget, credit.queue.Size()))
 	default:
 		credit.queue.Push(tx.compose(wire.Header{Kind: kind, Arg: arg}, head), body)
 		credit.queued++
@@ -182,6 +190,11 @@ func (s *Session) ControlLocked(kind wire.Kind, arg uint64, head, body []byte) {
 	}
 	s.tx.mu.Lock()
 	defer s.tx.mu.Unlock()
+	// A correct peer runs out of credit, and so of questions, long before this.
+	if s.tx.kept() > 2*(s.config.Replay+s.config.Queue)+answerSlack {
+		s.rx.farewell = fault.Violation("the peer asks for answers and acknowledges none")
+		s.task.Wake()
+	}
 	// A poll pumps before it ends, so its answers can share one system call.
 	s.commitLocked(kind, arg, head, body, s.rx.pass.polling)
 }

@@ -114,6 +114,15 @@ func (s *Session) Lock() {
 // Unlock undoes Lock.
 func (s *Session) Unlock() { s.mu.Unlock() }
 
+// Soon runs f with the session locked, on a goroutine of its own. Any lock may be held.
+func (s *Session) Soon(f func()) {
+	s.config.Engine.Go(func() {
+		s.Lock()
+		defer s.Unlock()
+		f()
+	})
+}
+
 // Done is closed when the session has ended.
 func (s *Session) Done() <-chan struct{} { return s.done }
 

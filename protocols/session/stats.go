@@ -35,7 +35,7 @@ func (s *Session) Stats() Stats {
 	tx := &s.tx
 	tx.mu.Lock()
 	defer tx.mu.Unlock()
-	stats := Stats{LaneChanges: tx.laneChanges, Sizes: tx.sizes, Replay: tx.sent.Size() + tx.unsent.Size()}
+	stats := Stats{LaneChanges: tx.laneChanges, Sizes: tx.sizes, Replay: tx.kept()}
 	if tx.ordered != nil {
 		stats.Ordered = tx.ordered.name
 	}

@@ -123,7 +123,5 @@ func (s *Session) relieveAllLocked() {
 			s.relieveLocked(lane, cpu.Now()-lateness)
 		}
 	}
-	if s.bulk.Pending() {
-		s.task.Wake()
-	}
+	s.unstickLocked()
 }

@@ -7,6 +7,7 @@ package stream
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 
@@ -32,7 +33,9 @@ type Config struct {
 	// Windows bounds how far all streams' windows together grow past their initial size.
 	Windows *budget.Budget
 	// MaxStreams bounds the streams that the peer has opened and the user has not closed.
+	// All bounds those of all sessions.
 	MaxStreams int
+	All        *budget.Budget
 	// Dialler tells the two sides apart: the dialler's streams have odd ids.
 	Dialler bool
 }
@@ -79,7 +82,9 @@ func (p *Protocol) Open(ctx context.Context, name string) (*Stream, error) {
 		if err = p.session.Wait(ctx, "the peer to accept a stream", answered); err != nil {
 			err = fault.Unknown(err)
 		} else if refusal := s.writeErr.Load(); refusal != nil && s.limit.Load() == 0 {
-			err = *refusal
+			if err = *refusal; !errors.Is(err, fault.ErrRefused) {
+				err = fault.Unknown(err)
+			}
 		}
 	}
 	if err != nil {
@@ -135,7 +140,7 @@ func (p *Protocol) onOpen(id uint64, name []byte) error {
 		return fault.Violation(fmt.Sprintf("stream %d cannot be opened", id))
 	}
 	verdict := wire.OverBudget
-	if p.accepted < p.config.MaxStreams {
+	if p.accepted < p.config.MaxStreams && p.config.All.Take(1, nil) {
 		s := p.addLocked(id, string(name))
 		s.limit.Store(initialWindow)
 		p.accepted++
@@ -156,6 +161,7 @@ func (p *Protocol) removeLocked(s *Stream) {
 	}
 	if !p.isOurs(s.id) {
 		p.accepted--
+		p.config.All.Give(1)
 	}
 	p.config.Windows.Give(int(s.window - initialWindow))
 	s.window = initialWindow

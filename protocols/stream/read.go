@@ -34,9 +34,10 @@ func (s *Stream) Read(p []byte) (int, error) {
 		}
 		s.waiting, s.filled = p, 0
 		arrived := s.readable.Ticket()
+		session.StepLocked()
 		session.Unlock()
 
-		if session.Wait(ctx, "", arrived) != nil {
+		if !arrived.Ready() && session.Wait(ctx, "", arrived) != nil {
 			session.Lock()
 			s.waiting = nil
 			session.Unlock()

@@ -21,6 +21,8 @@ type Matcher struct {
 	recent atomic.Pointer[Peer]
 	// arrived fires for probes, when a message is queued or a peer has gone.
 	arrived progress.Signal
+	// anyPeer counts the posted receives from any peer. It changes under mu.
+	anyPeer atomic.Int32
 
 	mu                 sync.Mutex
 	closed             bool
@@ -50,6 +52,11 @@ func (m *Matcher) unpostLocked(e *entry) {
 }
 
 func (m *Matcher) countShapeLocked(e *entry, change int) {
+	if e.peer == nil {
+		m.anyPeer.Add(int32(change))
+	} else {
+		e.peer.entries.Add(int32(change))
+	}
 	for i := range m.shapes {
 		if s := &m.shapes[i]; s.mask == e.mask && s.anyPeer == (e.peer == nil) {
 			if s.count += change; s.count == 0 {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/wasmlane/wasmlane/internal/bufpool"
 	"github.com/wasmlane/wasmlane/internal/fault"
@@ -28,6 +29,10 @@ type Peer struct {
 	transfers *rendezvous.Transfers
 	// ended is guarded by Matcher.mu.
 	ended error
+	// entries counts its receives and messages in the matcher's queues. It changes under Matcher.mu.
+	entries atomic.Int32
+	// direct is guarded by the session's lock.
+	direct direct
 }
 
 // NewPeer adds the protocol to s.
@@ -35,6 +40,11 @@ func (m *Matcher) NewPeer(s *session.Session, transfers *rendezvous.Transfers, o
 	p := &Peer{Owner: owner, matcher: m, session: s, transfers: transfers}
 	s.Register(p, wire.Tag, wire.TagOffer)
 	return p
+}
+
+// SendAtOnce sends a small message, if nothing stands in its way. It spares the usual one the layers of Send.
+func (p *Peer) SendAtOnce(tag uint64, payload []byte) bool {
+	return len(payload) < p.session.EagerBelow(sdk.OpTag) && p.session.SendAtOnce(wire.Tag, tag, nil, payload)
 }
 
 // Send commits one message. If it returns an Op, payload is in use until that is complete.
@@ -80,6 +90,9 @@ func (msg *message) cost() int { return int(wire.Tag.Cost(msg.size)) }
 
 // Receive implements session.Protocol.
 func (p *Peer) Receive(kind wire.Kind, tag uint64, body []byte) error {
+	if p.direct.open && p.catchLocked(kind, tag, body) {
+		return nil
+	}
 	if kind == wire.TagOffer {
 		return p.onOffer(tag, body)
 	}
@@ -119,6 +132,7 @@ func (m *Matcher) queueLocked(from pattern, size int) *message {
 	msg := messages.Get().(*message)
 	msg.pattern, msg.message, msg.size = from, msg, size
 	m.unexpected.push(&msg.entry)
+	from.peer.entries.Add(1)
 	m.arrived.Fire()
 	return msg
 }
@@ -148,6 +162,7 @@ func (p *Peer) End(cause error) {
 
 func (m *Matcher) dequeueLocked(msg *message) {
 	m.unexpected.remove(&msg.entry)
+	msg.peer.entries.Add(-1)
 	if msg.peer.ended != nil {
 		m.orphanBytes -= msg.cost()
 	}
