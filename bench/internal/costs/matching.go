@@ -74,7 +74,7 @@ func (l *lab) newQueue(w way, depth int) (func() (float64, error), error) {
 	tags, random := tags[1:], rand.New(rand.NewPCG(1, 2))
 	return func() (float64, error) {
 		var samples []float64
-		for began := time.Now(); len(samples) == 0 || time.Since(began) < l.Run/2; {
+		for began := time.Now(); len(samples) < 100 || time.Since(began) < l.Run/2; {
 			for i := range matchesAtOnce {
 				j := i + random.IntN(len(tags)-i)
 				tags[i], tags[j] = tags[j], tags[i]

@@ -49,7 +49,8 @@ func (o *nodeOptions) peerArgs() []string {
 // open returns a node with its policy loaded, and starts the profile.
 // A nil key selects the user's own.
 func (o *nodeOptions) open(ctx context.Context, name string, key []byte) (*core.Node, error) {
-	config := core.Config{Name: name, Key: key}
+	// All that am_lat has in flight may wait in the queue of replies.
+	config := core.Config{Name: name, Key: key, Limits: core.Limits{Replies: 2 * maxBuffers}}
 	if o.lane != "" {
 		config.Lanes = []string{o.lane}
 	}

@@ -18,7 +18,8 @@ import (
 var testKey = child.NewKey()
 
 func openNode(t *testing.T, lanes ...string) *core.Node {
-	node, err := core.Open(core.Config{Key: testKey, Lanes: lanes})
+	// A relayed connection would be encrypted by default, and some tests alter one.
+	node, err := core.Open(core.Config{Key: testKey, Lanes: lanes, Encryption: core.EncryptNever})
 	if err != nil {
 		t.Fatal(err)
 	}
