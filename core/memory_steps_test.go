@@ -46,7 +46,7 @@ const margin = 13
 func memoryOperations() (list []operation) {
 	for _, kind := range regionKinds {
 		add := func(name string, huge bool, prepare func(target) step) {
-			list = append(list, operation{name: name + " on " + kind, huge: huge, brief: kind == "Alloc", prepare: func(w *worker) step {
+			list = append(list, operation{name: name + " on " + kind, huge: huge, mappable: kind == "Alloc", prepare: func(w *worker) step {
 				r := newRegion(w.t, w.server, kind, w.largest+2*margin)
 				return prepare(target{w, r.Bytes(), r.Key(CanAll)})
 			}})

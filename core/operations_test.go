@@ -130,21 +130,24 @@ func exercise(t *testing.T, op operation, lane suiteLane, d disturbance) {
 	for round, hits := 0, 0; hits < d.hits && crew.err() == nil; round++ {
 		crew.advance(t)
 		eventually(t, "a lane", func() bool { return p.out.usableLanes() > 0 && p.in.usableLanes() > 0 })
+		// An access in place is one copy or instruction, so a strike can only fall within a run of them.
+		hit := op.mappable && p.out.session.Sharing() != nil
 		e, counted, before := []*Endpoint{p.out, p.in}[round%2], d.count(lane, p), crew.phases()
 		if !d.strike(lane, e, round) {
 			continue
 		}
 		for i, phase := range crew.phases() {
-			if spanned := phase == before[i] && phase%2 == 1; spanned || op.brief && phase != before[i] {
-				hits++
-				break
-			}
+			hit = hit || phase == before[i] && phase%2 == 1
+		}
+		if hit {
+			hits++
 		}
 		eventually(t, "the library to count the disturbance", func() bool { return d.count(lane, p) > counted })
 		if !d.detour {
 			settleLane(t, p)
 		}
 	}
+	crew.advance(t)
 	must(t, crew.stop())
 	must(t, errors.Join(p.out.Flush(soon(t)), p.in.Flush(soon(t))))
 	eventually(t, "all credit to be returned", func() bool { return heldBy(p.out)+heldBy(p.in) == 0 })
@@ -291,8 +294,8 @@ type operation struct {
 	prepare func(w *worker) step
 	// huge is set for one operation of each protocol.
 	huge bool
-	// brief is set if it can be quicker than a strike, so that running during one counts as a hit.
-	brief bool
+	// mappable is set if it happens in place where memory can be shared.
+	mappable bool
 }
 
 type step func(size int) error
