@@ -25,7 +25,7 @@ func main() {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(demo.Command(), perf.Command())
+	root.AddCommand(demo.Command(), keygenCommand(), perf.Command())
 
 	// Repeats stay caught, because make and timeout deliver one signal twice.
 	// Every shutdown is bounded.
