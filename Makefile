@@ -8,7 +8,10 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 windows/amd64
 ROWS ?=
 ROUNDS ?= 5
 
-.PHONY: build demo test test-race test-browser lint generate check-generated cross bench bench-peers bench-costs bench-go bench-driver
+# For example: make soak SOAK=30s
+SOAK ?= 10m
+
+.PHONY: build demo test test-race test-browser test-interop soak lint generate check-generated cross bench bench-peers bench-costs bench-go bench-driver
 
 # Benchmarks must not share the machine with each other.
 .NOTPARALLEL:
@@ -32,9 +35,17 @@ test-race:
 test-browser:
 	go test -tags browser ./dashboard/...
 
+test-interop:
+	go -C interop test ./...
+
+# Needs Linux.
+soak:
+	go run ./cmd/wasmlane/internal/soak -duration '$(SOAK)'
+
 lint: $(GOLANGCI_LINT)
 	$< run ./...
 	cd bench && ../$< run ./...
+	cd interop && ../$< run ./...
 
 generate:
 	go generate ./...
