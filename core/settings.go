@@ -137,7 +137,8 @@ func asSpinners(text string) (int, error) {
 }
 
 func asSize(text string) (int, error) {
-	n, err := units.RAMInBytes(strings.Join(strings.Fields(text), ""))
+	// Kubernetes writes 64Mi.
+	n, err := units.RAMInBytes(strings.TrimSuffix(strings.ToLower(strings.Join(strings.Fields(text), "")), "i"))
 	if err != nil || n <= 0 {
 		return 0, fmt.Errorf("%q is not a size above zero, such as 4096, 64k or 1GiB", text)
 	}
