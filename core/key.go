@@ -55,7 +55,11 @@ func (c Config) clusterKey() (key []byte, source string, err error) {
 	// The error must not quote the text: it may be nearly the key.
 	text = strings.TrimSpace(strings.TrimPrefix(text, "\ufeff"))
 	if key, err = hex.DecodeString(text); err != nil || len(key) != KeySize {
-		return nil, "", fmt.Errorf("%s must hold %d hex digits and nothing else, but has %d characters", source, 2*KeySize, len(text))
+		flaw := fmt.Sprintf("has %d", len(text))
+		if rest := strings.TrimLeft(text, "0123456789abcdefABCDEF"); rest != "" {
+			flaw = fmt.Sprintf("character %d is not one", len(text)-len(rest)+1)
+		}
+		return nil, "", fmt.Errorf("%s must hold %d hex digits and nothing else, but %s", source, 2*KeySize, flaw)
 	}
 	return key, source, nil
 }
