@@ -1,6 +1,7 @@
 package handshake
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"crypto/hkdf"
 	"crypto/rand"
@@ -50,11 +51,22 @@ func Harden(config *tls.Config) *tls.Config {
 	// A ticket would arrive after the handshake, when a lane may have left TLS.
 	config.SessionTicketsDisabled = true
 	config.DynamicRecordSizingDisabled = true
-	if config.ClientAuth == tls.NoClientCert {
+	// Every other mode admits a client that has proved nothing.
+	verifiesItself := config.VerifyConnection != nil || config.VerifyPeerCertificate != nil
+	if config.ClientAuth != tls.RequireAnyClientCert || !verifiesItself {
 		config.ClientAuth = tls.RequireAndVerifyClientCert
 	}
-	if config.ClientCAs == nil {
-		config.ClientCAs = config.RootCAs
+	config.ClientCAs = cmp.Or(config.ClientCAs, config.RootCAs)
+	if choose := config.GetConfigForClient; choose != nil {
+		config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+			chosen, err := choose(hello)
+			if chosen != nil {
+				chosen = Harden(chosen)
+				// Nil would stand for the system's roots.
+				chosen.ClientCAs = cmp.Or(chosen.ClientCAs, config.ClientCAs, x509.NewCertPool())
+			}
+			return chosen, err
+		}
 	}
 	return config
 }
