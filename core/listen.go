@@ -113,7 +113,7 @@ func (n *Node) greet(driver hostfabric.Driver, conn net.Conn) (*connection, erro
 	if err := conn.SetDeadline(time.Now().Add(handshakeTimeout)); err != nil {
 		return nil, err
 	}
-	link := hostfabric.NewLink(conn, tls.Server, n.tls)
+	link := hostfabric.NewLink(conn, tls.Server, n.lobby.attend(conn, n.tls))
 	var hello handshake.Hello
 	if err := handshake.Read(link.TLS, &hello); err != nil {
 		return nil, err
