@@ -102,8 +102,9 @@ func (n *Node) serve(driver hostfabric.Driver, conn net.Conn) {
 	}
 	conn.Close()
 	// A peer that hangs up on a further lane has usually just closed its endpoint.
-	if n.ctx.Err() == nil && !errors.Is(err, errTurnedAway) && driver != n.local {
-		n.report(nil, errlog.Subject{Op: "handshake", Peer: from}, n.explainHandshake(err))
+	err = n.explainHandshake(err)
+	if n.ctx.Err() == nil && !errors.Is(err, errTurnedAway) && (driver != n.local || ClassOf(err) == Permanent) {
+		n.report(nil, errlog.Subject{Op: "handshake", Peer: from}, err)
 	}
 }
 
