@@ -1,6 +1,7 @@
 package core
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
@@ -99,12 +100,20 @@ func (k *keeper) choose(offer hostfabric.Offer) (reason string) {
 func (k *keeper) connect() (c *connection, err error) {
 	e := k.endpoint
 	hello := handshake.Hello{Terms: e.node.terms, Session: e.secret, To: e.peer.Incarnation, Path: k.path.key}
-	for _, address := range k.addresses {
+	for i, address := range k.addresses {
 		hello.Lane = e.lastLane.Add(1)
 		link, welcome, failure := e.node.call(e.ctx, k.driver, address, e.node.clientTLS(e.address), hello)
-		if err = failure; err == nil {
-			k.reached = true
+		switch {
+		case failure == nil:
+			// The address that has worked goes first, and only its failure tells of the peer.
+			k.reached, k.addresses[0], k.addresses[i] = true, address, k.addresses[0]
 			return e.connect(k.path, hello.Lane, k.driver, link, welcome.Encrypt)
+		case k.reached || k.driver == e.node.local:
+			err = cmp.Or(err, failure)
+		case err == nil:
+			err = fmt.Errorf("at %s: %w", address, failure)
+		default:
+			err = fmt.Errorf("%w; at %s: %w", err, address, failure)
 		}
 	}
 	return nil, err
@@ -164,7 +173,7 @@ func (k *keeper) failedToConnect(err error) bool {
 		e.reject(k.path, "the peer's socket is out of reach, as from another network namespace; give both nodes a shared SocketDir")
 		return false
 	case errors.Is(err, errStranger) || ClassOf(err) == Permanent:
-		e.reject(k.path, fmt.Sprintf("at %s: %v", k.addresses[len(k.addresses)-1], err))
+		e.reject(k.path, err.Error())
 		return false
 	case k.driver == e.node.local:
 		e.markDown(k.path, err)
