@@ -170,7 +170,10 @@ func (k *keeper) failedToConnect(err error) bool {
 		e.markDown(k.path, err)
 		return true
 	case k.driver == e.node.local && (errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ENOENT)):
-		e.reject(k.path, "the peer's socket is out of reach, as from another network namespace; give both nodes a shared SocketDir")
+		k.forgo(errors.New("the peer's socket is out of reach, as from another network namespace; give both nodes a shared SocketDir"))
+		return false
+	case k.driver == e.node.local && errors.Is(err, syscall.EACCES):
+		k.forgo(err)
 		return false
 	case errors.Is(err, errStranger) || ClassOf(err) == Permanent:
 		e.reject(k.path, err.Error())
@@ -181,6 +184,14 @@ func (k *keeper) failedToConnect(err error) bool {
 	default:
 		e.reject(k.path, err.Error())
 		return sleep(e.ctx, unreachedPause)
+	}
+}
+
+// forgo rejects shared memory with a peer on this host. Its user would expect it, and so is told.
+func (k *keeper) forgo(cause error) {
+	e := k.endpoint
+	if e.reject(k.path, cause.Error()); e.forbids(shm.Kind) == "" {
+		e.reportLane(shm.Kind, cause)
 	}
 }
 
