@@ -164,13 +164,18 @@ func (e *Endpoint) flush(ctx context.Context) error {
 	return e.messages.TakeFailure()
 }
 
-// Close refuses further sends, flushes for at most Config.CloseTimeout, and ends
-// the endpoint, which fails every call that still waits. Its error is that of the flush.
+// Close gives the peer's running calls a fifth of Config.CloseTimeout to be answered,
+// refuses further sends, and flushes for the rest. Then it ends the endpoint, which
+// fails every operation that still waits. Its error is that of the flush.
 func (e *Endpoint) Close() error { return e.close() }
 
 func (e *Endpoint) shutDown() error {
 	ctx, cancel := context.WithTimeout(context.Background(), e.node.config.CloseTimeout)
 	defer cancel()
+	// A handler that waits for its context would use up all the time.
+	answering, stop := context.WithTimeout(ctx, e.node.config.CloseTimeout/5)
+	_ = e.calls.Drain(answering) // Their callers hear if they are cut off.
+	stop()
 	e.session.StopSending()
 	err := e.flush(ctx)
 	e.session.Close(ctx)

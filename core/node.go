@@ -174,7 +174,7 @@ func (n *Node) writeLog() {
 }
 
 // Close closes every endpoint as Endpoint.Close does, lets the handlers finish
-// what has been received, and frees the node. It takes at most about Config.CloseTimeout.
+// the messages that have been received, and frees the node. It takes at most about Config.CloseTimeout.
 func (n *Node) Close() error { return n.close() }
 
 func (n *Node) shutDown() error {

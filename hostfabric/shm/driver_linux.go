@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -71,6 +72,9 @@ func (d *Driver) Open(link *hostfabric.Link, options hostfabric.Options) (hostfa
 	if err != nil || reason != "" {
 		rings.free()
 		if err != nil {
+			// The peer may have its lane by now, and must not take our hang-up for death.
+			_ = conn.SetWriteDeadline(time.Now().Add(time.Second))
+			_, _ = conn.Write(farewellByte)
 			return nil, err
 		}
 		return lifeline{bell, reason}, nil

@@ -104,7 +104,7 @@ type KernelConn interface {
 }
 
 // Detach closes conn and returns a non-blocking descriptor for its socket,
-// which Go's network poller no longer watches.
+// which Go's network poller no longer watches. If it fails, conn stays open.
 func Detach(conn KernelConn) (int, error) {
 	raw, err := conn.SyscallConn()
 	if err != nil {
@@ -117,6 +117,9 @@ func Detach(conn KernelConn) (int, error) {
 	}); err != nil {
 		return -1, err
 	}
+	if failure != nil {
+		return -1, os.NewSyscallError("dup", failure)
+	}
 	conn.Close()
-	return fd, os.NewSyscallError("dup", failure)
+	return fd, nil
 }

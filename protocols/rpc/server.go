@@ -8,6 +8,7 @@ import (
 
 	"github.com/wasmlane/wasmlane/internal/cpu"
 	"github.com/wasmlane/wasmlane/internal/fault"
+	"github.com/wasmlane/wasmlane/internal/progress"
 	"github.com/wasmlane/wasmlane/protocols/rendezvous"
 	"github.com/wasmlane/wasmlane/protocols/rma"
 	"github.com/wasmlane/wasmlane/protocols/session"
@@ -27,6 +28,7 @@ type server struct {
 	transfers *rendezvous.Transfers
 	config    Config
 	running   map[uint64]*run
+	finished  progress.Signal
 	// inline says that a handler is running on a polling goroutine. If another
 	// poller sees that, the handler was not quick after all.
 	inline bool
@@ -225,6 +227,7 @@ func (r *run) finishLocked() {
 		}
 	}
 	s.session.ReleaseLocked(r.kind, r.bodyLength)
+	s.finished.Fire()
 }
 
 // End implements session.Protocol.
@@ -233,4 +236,10 @@ func (s *server) End(error) {
 	for _, r := range s.running {
 		r.cancel()
 	}
+}
+
+// Drain waits until the calls that are running now have been answered.
+func (p *Protocol) Drain(ctx context.Context) error {
+	s := &p.server
+	return session.Drain(ctx, s.session, "the handlers of calls", &s.finished, s.running, nil)
 }

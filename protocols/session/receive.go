@@ -144,6 +144,7 @@ func (s *Session) fetchLocked(lane *Lane) bool {
 		s.quietLocked(lane, err)
 		return false
 	}
+	raceReceived()
 	lane.next, lane.count, lane.spoke, lane.armed = 0, n, true, false
 	lane.behind = n == len(lane.arrivals)
 	rx.pass.more = rx.pass.more || lane.behind

@@ -56,6 +56,7 @@ func (s *Session) postUnsentLocked(lane *Lane) (moved bool) {
 				break
 			}
 		}
+		raceSent()
 		n, err := lane.driver.Post(batch, bytes < tx.unsent.Size())
 		clear(batch)
 		for range n {

@@ -92,6 +92,7 @@ func (s *Session) SendAtOnce(kind wire.Kind, arg uint64, head, body []byte) bool
 		return false
 	}
 	credit.spent += cost
+	raceSent()
 	// A copy of head lets the caller keep it on its stack.
 	var own []byte
 	if len(head) > 0 {
@@ -246,6 +247,7 @@ func (s *Session) postLocked(lane *Lane, head, body []byte) bool {
 }
 
 func (s *Session) postFrameLocked(lane *Lane, head, body []byte, bulk, more bool) bool {
+	raceSent()
 	one := s.tx.frames[:1]
 	one[0].Head, one[0].Body, one[0].Bulk = head, body, bulk
 	n, err := lane.driver.Post(one, more)

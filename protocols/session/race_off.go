@@ -1,0 +1,6 @@
+//go:build !race
+
+package session
+
+func raceSent()     {}
+func raceReceived() {}
