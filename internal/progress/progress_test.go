@@ -1,0 +1,166 @@
+package progress
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+const deadline = 30 * time.Second
+
+// A mailbox is a Source that, like a lane, wakes its task only if it was armed.
+// No timer backs it up, so a lost wake-up is a test that times out.
+type mailbox struct {
+	task     *Task
+	answered Signal
+
+	mu      sync.Mutex
+	armed   bool
+	answers int
+	jobs    []func()
+}
+
+func newMailbox(e *Engine) *mailbox {
+	m := &mailbox{}
+	m.task = e.NewTask(m)
+	m.task.Wake()
+	return m
+}
+
+// post adds a job for a library goroutine or, if that is nil, an answer that anybody may take.
+func (m *mailbox) post(job func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if job == nil {
+		m.answers++
+	} else {
+		m.jobs = append(m.jobs, job)
+	}
+	if m.armed {
+		m.armed = false
+		m.task.Wake()
+	}
+}
+
+func (m *mailbox) Poll(mode Mode) (activity Activity) {
+	if !m.mu.TryLock() {
+		return 0
+	}
+	if m.answers > 0 {
+		m.answers, activity = 0, Traffic
+		m.answered.Fire()
+	}
+	job := func() {}
+	if len(m.jobs) > 0 {
+		if activity |= Traffic | Served; mode&Library != 0 {
+			job, m.jobs = m.jobs[0], m.jobs[1:]
+		}
+	}
+	m.mu.Unlock()
+	job()
+	return activity
+}
+
+func (m *mailbox) Arm() bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.armed = true
+	return m.answers == 0 && len(m.jobs) == 0
+}
+
+func (m *mailbox) await(ctx context.Context, ticket Ticket) error {
+	if m.task.Spin(ctx, ticket) {
+		return nil
+	}
+	return m.task.Sleep(ctx, ticket)
+}
+
+func eachEngine(t *testing.T, test func(ctx context.Context, t *testing.T, e *Engine)) {
+	for spinners := range 3 {
+		t.Run(fmt.Sprint("spinners=", spinners), func(t *testing.T) {
+			ctx, cancel := context.WithTimeout(t.Context(), deadline)
+			defer cancel()
+			e := NewEngine(spinners, func() {})
+			test(ctx, t, e)
+			if err := e.Close(ctx); err != nil {
+				t.Errorf("the engine's goroutines did not exit: %v", err)
+			}
+		})
+	}
+}
+
+func TestNoWakeUpIsLost(t *testing.T) {
+	eachEngine(t, func(ctx context.Context, t *testing.T, e *Engine) {
+		boxes := []*mailbox{newMailbox(e), newMailbox(e), newMailbox(e)}
+		var callers sync.WaitGroup
+		for seed := range uint64(3) {
+			callers.Go(func() {
+				random := rand.New(rand.NewPCG(seed, 0))
+				for round := range 3000 {
+					own, other := boxes[random.IntN(len(boxes))], boxes[random.IntN(len(boxes))]
+					ticket, answer := own.answered.Ticket(), func() { own.post(nil) }
+					switch n := random.IntN(300); {
+					case n == 0:
+						other.post(func() { time.Sleep(3 * watchdogTick); answer() })
+					case n < 20:
+						other.post(answer)
+					case n < 100:
+						go answer()
+					default:
+						answer()
+					}
+					if err := own.await(ctx, ticket); err != nil {
+						t.Errorf("round %d got no answer: %v", round, err)
+						return
+					}
+				}
+			})
+		}
+		callers.Wait()
+	})
+}
+
+func TestBlockedHandlersHoldUpNoOtherWork(t *testing.T) {
+	eachEngine(t, func(ctx context.Context, t *testing.T, e *Engine) {
+		const handlers = 8
+		var started atomic.Int32
+		var all Signal
+		ticket, boxes := all.Ticket(), []*mailbox{newMailbox(e), newMailbox(e)}
+		for i := range handlers {
+			boxes[i%2].post(func() {
+				if started.Add(1) == handlers {
+					all.Fire()
+				}
+				_ = Sleep(ctx, ticket) // The test reports it.
+			})
+		}
+		if Sleep(ctx, ticket) != nil {
+			t.Errorf("only %d of %d handlers started", started.Load(), handlers)
+		}
+	})
+}
+
+func TestLeaseEndsWhenItsCallerStaysAway(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), deadline)
+	defer cancel()
+	e := NewEngine(1, func() {})
+	m := newMailbox(e)
+	for !m.task.Renew() {
+		if m.task.Touch(); ctx.Err() != nil {
+			t.Fatal("calls in a row earned no lease")
+		}
+	}
+	var ran Signal
+	ticket := ran.Ticket()
+	m.post(ran.Fire)
+	if err := Sleep(ctx, ticket); err != nil {
+		t.Errorf("the job never ran: %v", err)
+	}
+	if err := e.Close(ctx); err != nil {
+		t.Error(err)
+	}
+}
