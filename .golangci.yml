@@ -108,7 +108,8 @@ linters:
           list-mode: lax
           allow:
             - github.com/wasmlane/wasmlane/sdk
-            - github.com/wasmlane/wasmlane/plugins/stock
+            - github.com/wasmlane/wasmlane$
+            - github.com/wasmlane/wasmlane/plugins
             - github.com/wasmlane/wasmlane/core
             - github.com/wasmlane/wasmlane/dashboard
             - github.com/wasmlane/wasmlane/cmd

@@ -4,7 +4,7 @@ package plugintest
 import (
 	"testing"
 
-	"github.com/wasmlane/wasmlane/plugins/internal/gobuild"
+	"github.com/wasmlane/wasmlane/plugins/gobuild"
 )
 
 // Build compiles the policy's main package in dir to wasm with the go command,

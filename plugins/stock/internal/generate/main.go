@@ -12,7 +12,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/wasmlane/wasmlane/plugins/internal/gobuild"
+	"github.com/wasmlane/wasmlane/plugins/gobuild"
 )
 
 func main() {
