@@ -3,6 +3,7 @@ package plugins
 import (
 	"cmp"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 )
@@ -45,4 +46,25 @@ func (l *guestLog) count() int {
 	}
 	l.lines++
 	return l.lines
+}
+
+// recentLines keeps the last logLines lines of one policy, logged or dropped.
+type recentLines struct {
+	mu    sync.Mutex
+	lines []string
+}
+
+func (r *recentLines) add(line string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.lines) == logLines {
+		r.lines = slices.Delete(r.lines, 0, 1)
+	}
+	r.lines = append(r.lines, line)
+}
+
+func (r *recentLines) list() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.lines)
 }

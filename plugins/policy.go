@@ -7,6 +7,7 @@ import (
 
 	"github.com/wasmlane/wasmlane/plugins/internal/sandbox"
 	"github.com/wasmlane/wasmlane/plugins/stock/builtin"
+	"github.com/wasmlane/wasmlane/sdk"
 	"github.com/wasmlane/wasmlane/sdk/abi"
 	"github.com/wasmlane/wasmlane/sdk/caller"
 )
@@ -29,12 +30,17 @@ type policy struct {
 	manifest abi.Manifest
 	module   *module
 	log      *guestLog
+	// begin is what each instance is started with.
+	begin  sdk.Start
+	recent recentLines
 
 	calls, failures atomic.Uint64
 
 	// Host.asking guards these. The instance is nil after a trap.
 	instance *sandbox.Instance
 	debtPaid [abi.NumHooks]time.Time
+	tried    bool
+	tally    tally
 }
 
 func nativePolicy(swaps uint64) *policy {
@@ -44,9 +50,59 @@ func nativePolicy(swaps uint64) *policy {
 	}
 }
 
+// start makes the policy's instance. Its first call also holds the trial of a
+// module whose answers depend on its parameters.
 func (p *policy) start() (err error) {
-	p.instance, err = p.module.code.Start(func(line string) { p.log.print(p.info.Name, line) })
+	if !p.tried && p.manifest.Fills(abi.Start) {
+		if err := p.try(); err != nil {
+			return err
+		}
+		p.tried = true
+	}
+	p.instance, err = p.newInstance(p.print)
 	return err
+}
+
+// try uses an instance of its own, so that the made-up endpoints leave no trace.
+func (p *policy) try() error {
+	instance, err := p.newInstance(func(string) {})
+	if err != nil {
+		return err
+	}
+	defer instance.Close()
+	return caller.Guest(instance.Call).Trial(p.manifest)
+}
+
+func (p *policy) newInstance(printLine func(string)) (*sandbox.Instance, error) {
+	instance, err := p.module.code.Start(printLine)
+	if err != nil {
+		return nil, err
+	}
+	if err := caller.Guest(instance.Call).Start(p.manifest, p.begin); err != nil {
+		instance.Close()
+		return nil, err
+	}
+	return instance, nil
+}
+
+func (p *policy) print(line string) {
+	p.recent.add(line)
+	p.log.print(p.info.Name, line)
+}
+
+// logs returns the last lines that the guest printed, the oldest first.
+func (p *policy) logs() []string { return p.recent.list() }
+
+// save returns the state for the policy's successor, or nil.
+func (p *policy) save() []byte {
+	if !p.manifest.Fills(abi.Save) {
+		return nil
+	}
+	state, err := caller.Guest(p.call).Save()
+	if err != nil {
+		p.print("its state is lost, because its save hook failed: " + err.Error())
+	}
+	return state
 }
 
 func (p *policy) stop() {
@@ -67,6 +123,9 @@ func (p *policy) ask(hook abi.Hook, question func(caller.Guest) error) (answered
 		return false, nil
 	}
 	if err = question(p.call); err == nil {
+		if began.After(p.tally.due) {
+			p.collect()
+		}
 		return true, nil
 	}
 	p.failures.Add(1)

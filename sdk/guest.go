@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/wasmlane/wasmlane/sdk/abi"
+	"github.com/wasmlane/wasmlane/sdk/internal/ambient"
 )
 
 var registered Policy
@@ -17,7 +18,7 @@ func Registered() Policy { return registered }
 
 // Manifest returns p's name and hooks as the ABI states them.
 func (p *Policy) Manifest() abi.Manifest {
-	m := abi.Manifest{Name: p.Name}
+	m := abi.Manifest{Name: p.Name, Hooks: 1 << abi.Counters}
 	if p.Select != nil {
 		m.Hooks |= 1 << abi.Select
 	}
@@ -26,6 +27,12 @@ func (p *Policy) Manifest() abi.Manifest {
 	}
 	if p.Reconfigure != nil {
 		m.Hooks |= 1 << abi.Reconfigure
+	}
+	if p.Start != nil {
+		m.Hooks |= 1 << abi.Start
+	}
+	if p.Save != nil {
+		m.Hooks |= 1 << abi.Save
 	}
 	return m
 }
@@ -57,6 +64,21 @@ func (p *Policy) Answer(hook abi.Hook, input, buf []byte) ([]byte, error) {
 			answer.Plan, answer.Changed = p.Reconfigure(in)
 			answer.Code(&w)
 		}
+	case hook == abi.Start && p.Start != nil:
+		var in Start
+		if in.Code(&r); r.Err() == nil {
+			var answer abi.StartAnswer
+			if err := p.Start(in); err != nil {
+				answer = abi.StartAnswer{Refused: true, Reason: err.Error()}
+			}
+			answer.Code(&w)
+		}
+	case hook == abi.Save && p.Save != nil:
+		answer := abi.SaveAnswer{State: string(p.Save())}
+		answer.Code(&w)
+	case hook == abi.Counters:
+		answer := abi.CountersAnswer{Counts: ambient.TakeCounts()}
+		answer.Code(&w)
 	default:
 		return nil, errors.New("the policy does not fill the " + hook.String() + " hook")
 	}

@@ -2,7 +2,8 @@ package sdk
 
 import "time"
 
-// A Policy fills any of the three hooks. The built-in policy answers the rest.
+// A Policy fills any of Select, Retry and Reconfigure. The built-in policy
+// answers the rest.
 type Policy struct {
 	Name string
 	// Select is asked when an endpoint opens, its lanes change or the policy changes.
@@ -12,6 +13,13 @@ type Policy struct {
 	// Reconfigure is asked on a tick about endpoints that carry traffic.
 	// It returns false to keep the current plan.
 	Reconfigure func(ReconfigureInput) (Plan, bool)
+
+	// Start runs once in each instance, before the other hooks. An error refuses
+	// the load. A policy without it takes no parameters.
+	Start func(Start) error
+	// Save is asked of the outgoing policy at a swap. The next one finds the
+	// result, of at most MaxState bytes, in Start.State.
+	Save func() []byte
 }
 
 // SelectInput describes an endpoint that needs a plan.

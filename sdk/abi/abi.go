@@ -22,12 +22,16 @@ const MaxAnswer = 64 << 10
 // A Hook is a question that the host asks.
 type Hook uint32
 
-// The hooks. Every guest answers Describe, with a Manifest.
+// The hooks. Every guest answers Describe, with a Manifest. Select, Retry and
+// Reconfigure decide; the later ones serve the policy itself.
 const (
 	Describe Hook = iota
 	Select
 	Retry
 	Reconfigure
+	Start
+	Save
+	Counters
 	// NumHooks counts the hooks that this release knows.
 	NumHooks
 )
@@ -36,7 +40,7 @@ func (h Hook) String() string {
 	if h >= NumHooks {
 		return "unknown"
 	}
-	return [NumHooks]string{"describe", "select", "retry", "reconfigure"}[h]
+	return [NumHooks]string{"describe", "select", "retry", "reconfigure", "start", "save", "counters"}[h]
 }
 
 // A Manifest is what a guest says of itself.
@@ -57,10 +61,10 @@ func (m *Manifest) Code(c *Codec) {
 // Fills reports whether the guest answers h.
 func (m Manifest) Fills(h Hook) bool { return m.Hooks&(1<<h) != 0 }
 
-// HookNames lists the filled hooks that this release knows.
+// HookNames lists the filled hooks that decide something.
 func (m Manifest) HookNames() []string {
 	var names []string
-	for h := Select; h < NumHooks; h++ {
+	for h := Select; h <= Reconfigure; h++ {
 		if m.Fills(h) {
 			names = append(names, h.String())
 		}
