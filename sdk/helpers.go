@@ -47,14 +47,7 @@ func NewPlan(reason string, ordered Lane, bulk ...Lane) Plan {
 	if len(bulk) == 0 || len(bulk) == 1 && bulk[0].Name == ordered.Name {
 		return plan // The default rules say just this.
 	}
-	shares := make([]Share, min(len(bulk), MaxShares))
-	for i := range shares {
-		shares[i] = Share{Lane: bulk[i].Name, Weight: 1}
-	}
-	plan.Rules = []Rule{
-		{UpTo: min(ordered.EagerHint, MaxEager), Protocol: Eager},
-		{UpTo: AnySize, Protocol: Rendezvous, Bulk: shares},
-	}
+	plan.Rules = []Rule{EagerUpTo(ordered.EagerHint), BulkUpTo(AnySize, Evenly(bulk...)...)}
 	return plan
 }
 
