@@ -112,9 +112,9 @@ func (n *Node) call(ctx context.Context, driver hostfabric.Driver, address strin
 	link := hostfabric.NewLink(conn, tls.Client, config)
 	hello.Kind, hello.Route = driver.Kind(), route(conn.LocalAddr(), conn.RemoteAddr())
 	var welcome handshake.Welcome
-	if err = handshake.Write(link.TLS, &hello); err == nil {
-		err = handshake.Read(link.TLS, &welcome)
-	}
+	// A peer that rejects our certificate may hang up before the write. Its reason can still be read.
+	_ = handshake.Write(link.TLS, &hello)
+	err = handshake.Read(link.TLS, &welcome)
 	switch {
 	case !unwatch():
 		err = fmt.Errorf("connected, but got no answer to the handshake in %v", timeout)
