@@ -1,8 +1,10 @@
 package core
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"net"
 	"slices"
 
@@ -88,7 +90,12 @@ func (e *Endpoint) describe(op string, err error) *Error {
 	if e == nil {
 		return describe(errlog.Subject{Op: op}, err)
 	}
-	return describe(errlog.Subject{Op: op, Peer: e.label, Lane: e.session.OrderedName()}, err)
+	described := describe(errlog.Subject{Op: op, Peer: e.label, Lane: e.session.OrderedName()}, err)
+	// The context of a call's handler ends with its endpoint, whose end says more.
+	if ended := e.session.Err(); ended != nil && errors.Is(described.Err, context.Canceled) {
+		described.Err = fmt.Errorf("%w: %w", described.Err, ended)
+	}
+	return described
 }
 
 // An ErrorClass says what a retry could achieve.

@@ -11,7 +11,7 @@ import (
 type Loan = loan.Loan
 
 // NewLoan returns a buffer of size bytes, with unspecified contents, for Lend on
-// this endpoint. Released buffers are reused, so a loan for each message is cheap.
+// this endpoint. It keeps up to 64 released buffers or 256 MiB for reuse, so a loan for each message is cheap.
 // Only this peer can ever see the memory; it can see all of it until Release.
 func (e *Endpoint) NewLoan(size int) (*Loan, error) {
 	l, err := e.loans.New(size)

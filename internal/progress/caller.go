@@ -60,6 +60,9 @@ func (t *Task) pollUntil(ctx context.Context, tickets []Ticket, maySpin bool) {
 	}
 	for pass := 1; !anyReady(tickets); pass++ {
 		activity := t.pollForCaller(mode)
+		if pass%socketsEvery == 0 {
+			t.engine.checkSockets()
+		}
 		if pass%othersEvery == 0 {
 			activity |= t.pollOther(pass / othersEvery)
 		}
