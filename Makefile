@@ -11,7 +11,7 @@ ROUNDS ?= 5
 # For example: make soak SOAK=30s
 SOAK ?= 10m
 
-.PHONY: build demo test test-race test-browser test-interop soak lint generate check-generated cross bench bench-peers bench-costs bench-go bench-driver
+.PHONY: build demo test test-race test-browser test-netns test-interop soak lint generate check-generated cross bench bench-peers bench-costs bench-go bench-driver
 
 # Benchmarks must not share the machine with each other.
 .NOTPARALLEL:
@@ -34,6 +34,10 @@ test-race:
 # Needs chromium on PATH.
 test-browser:
 	go test -tags browser ./dashboard/...
+
+# Needs root, iproute2, nftables and tcpdump. Its traffic stays on loopback and in namespaces of its own.
+test-netns:
+	go test -tags netns -count 1 -v ./core -run 'Netns|KilledClients' -kills 200
 
 test-interop:
 	go -C interop test ./...
