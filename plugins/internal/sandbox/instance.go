@@ -113,19 +113,20 @@ func (in *Instance) Call(hook abi.Hook, input []byte) ([]byte, error) {
 
 // run runs guest within its budgets, and puts a failure into one line of words.
 func (in *Instance) run(limit time.Duration, guest func() error) error {
-	err := in.meter.run(limit, guest)
+	in.meter.reset(limit)
+	err := guest()
 	lastWords := in.output.finish()
 	if err == nil {
 		return nil
 	}
-	for _, budget := range []error{errCalls, errDepth} {
+	for _, budget := range []error{errDepth, errRequest} {
 		if errors.Is(err, budget) {
 			return budget
 		}
 	}
 	switch exit, exited := errors.AsType[*sys.ExitError](err); {
 	case errors.Is(err, errTime):
-		return err
+		return fmt.Errorf("%w after %v", errTime, limit)
 	case strings.HasSuffix(lastWords, "out of memory"):
 		return fmt.Errorf("%w: more than %d MiB of memory", ErrBudget, maxMemory>>20)
 	case lastWords != "":
@@ -139,7 +140,6 @@ func (in *Instance) run(limit time.Duration, guest func() error) error {
 
 // Close frees the instance's memory.
 func (in *Instance) Close() {
-	in.meter.cancel()
 	if in.module != nil {
 		_ = in.module.Close(context.Background()) // It has no files that could fail to close.
 	}

@@ -42,7 +42,8 @@ func checkFunction(exports map[string]api.FunctionDefinition, name string, param
 func (m *Module) checkImports() error {
 	const wasi = wasi_snapshot_preview1.ModuleName
 	offered := m.runtime.Module(wasi).ExportedFunctionDefinitions()
-	for _, def := range m.code.ImportedFunctions() {
+	imports := m.code.ImportedFunctions()
+	for _, def := range imports[:len(imports)-1] { // The last is the meter's.
 		if module, name, _ := def.Import(); module != wasi || offered[name] == nil {
 			return fmt.Errorf("it imports %.64q from %.64q, but this host offers only %s; %s", name, module, wasi, cureBuild)
 		}

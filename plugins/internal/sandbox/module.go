@@ -13,7 +13,6 @@ import (
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/experimental"
-	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 )
 
 const (
@@ -40,18 +39,19 @@ type Module struct {
 // Compile compiles wasm, whose SHA-256 in hex is hash, and runs none of it. An
 // error says why the module is no policy, and what to do.
 func Compile(ctx context.Context, wasm []byte, hash string) (*Module, error) {
-	if err := checkOutline(wasm); err != nil {
+	metered, err := prepare(wasm)
+	if err != nil {
 		return nil, err
 	}
 	var entry cacheEntry
 	if len(wasm) >= leastCached {
 		entry = openCacheEntry(hash)
 	}
-	m, err := compile(ctx, wasm, entry)
+	m, err := compile(ctx, metered, entry)
 	if err != nil && entry != "" {
 		// wazero fails on a damaged entry or a full disk, which is not the module's fault.
 		entry.remove()
-		m, err = compile(ctx, wasm, "")
+		m, err = compile(ctx, metered, "")
 	}
 	if ctx.Err() != nil && err != nil {
 		return nil, context.Cause(ctx)
@@ -71,8 +71,7 @@ func compile(ctx context.Context, wasm []byte, entry cacheEntry) (*Module, error
 	if err != nil {
 		return nil, err
 	}
-	if _, err = wasi_snapshot_preview1.Instantiate(ctx, m.runtime); err == nil {
-		ctx = experimental.WithFunctionListenerFactory(ctx, callCounter{})
+	if err = offerImports(ctx, m.runtime); err == nil {
 		m.code, err = m.runtime.CompileModule(experimental.WithCompilationWorkers(ctx, compileWorkers), wasm)
 	}
 	if err != nil {
@@ -93,7 +92,6 @@ func newModule(ctx context.Context, entry cacheEntry) (*Module, error) {
 		WithCompilationCache(cache).
 		WithCoreFeatures(features).
 		WithMemoryLimitPages(maxMemory / pageSize).
-		WithCloseOnContextDone(true).
 		WithDebugInfoEnabled(false)
 	return &Module{cache: cache, runtime: wazero.NewRuntimeWithConfig(ctx, config)}, nil
 }
