@@ -71,7 +71,7 @@ func (m *Matcher) countShapeLocked(e *entry, change int) {
 
 // findReceiveLocked returns the oldest posted receive that a message matches.
 func (m *Matcher) findReceiveLocked(message pattern) (found *entry) {
-	if head := m.posted.head; head == nil || head.matches(message) {
+	if head := m.posted.head(); head == nil || head.matches(message) {
 		return head
 	}
 	for _, s := range m.shapes {
@@ -79,7 +79,7 @@ func (m *Matcher) findReceiveLocked(message pattern) (found *entry) {
 		if s.anyPeer {
 			key.peer = nil
 		}
-		if e := m.posted.oldest(key, first); e != nil && (found == nil || e.order < found.order) {
+		if e := m.posted.oldest(key, withPeer); e != nil && (found == nil || e.order < found.order) {
 			found = e
 		}
 	}
@@ -89,19 +89,20 @@ func (m *Matcher) findReceiveLocked(message pattern) (found *entry) {
 // findMessageLocked returns the oldest unexpected message that a receive matches.
 func (m *Matcher) findMessageLocked(want pattern) *entry {
 	q := &m.unexpected
-	switch {
-	case q.head == nil || want.matches(q.head.pattern):
-		return q.head
+	switch head := q.head(); {
+	case head == nil || want.matches(head.pattern):
+		return head
 	case want.mask == exact && want.peer != nil:
-		return q.oldest(want, first)
+		return q.oldest(want, withPeer)
 	case want.mask == exact:
-		return q.oldest(want, second)
+		return q.oldest(want, withoutPeer)
 	}
-	e := q.head
-	for e != nil && !want.matches(e.pattern) {
-		e = q.after(e)
+	for e := range q.all {
+		if want.matches(e.pattern) {
+			return e
+		}
 	}
-	return e
+	return nil
 }
 
 // endedLocked returns why no more messages will come from peer, which is nil for any.
@@ -125,7 +126,7 @@ func (m *Matcher) failReceivesLocked(peer *Peer, cause error) {
 }
 
 func (q *queue) from(peer *Peer) (entries []*entry) {
-	for e := q.head; e != nil; e = q.after(e) {
+	for e := range q.all {
 		if e.peer == peer {
 			entries = append(entries, e)
 		}

@@ -125,7 +125,7 @@ func (m *Matcher) claimReceiveLocked(message pattern) (r *receive, last bool) {
 	}
 	m.unpostLocked(e)
 	m.matchedLocked(e.receive, message)
-	return e.receive, m.posted.head == nil
+	return e.receive, m.posted.live == 0
 }
 
 func (m *Matcher) queueLocked(from pattern, size int) *message {
@@ -149,14 +149,15 @@ func (p *Peer) End(cause error) {
 	for _, e := range m.unexpected.from(p) {
 		m.orphanBytes += e.message.cost()
 	}
-	for e := m.unexpected.head; m.orphanBytes > m.orphanLimit; {
-		next := m.unexpected.after(e)
+	for e := range m.unexpected.all {
+		if m.orphanBytes <= m.orphanLimit {
+			break
+		}
 		if e.peer.ended != nil {
 			e.peer.Owner.Report(fmt.Errorf("%w: a message with tag %d was dropped, since nobody received it and its sender has gone", fault.ErrBudget, e.tag))
 			m.dequeueLocked(e.message)
 			e.message.recycle()
 		}
-		e = next
 	}
 }
 

@@ -1,0 +1,73 @@
+package tag
+
+import "hash/maphash"
+
+// A table finds the list of entries with a given key. It is a hash table with
+// linear probing whose slots hold no keys: with 100,000 entries a match is mostly
+// cache misses, and a built-in map takes twice as many.
+type table struct {
+	seed  maphash.Seed // so that a peer cannot choose tags that collide
+	slots []slot
+	count int
+}
+
+type slot struct {
+	hash uint64
+	head *entry
+}
+
+const minSlots = 16
+
+// find returns the slot of a key in an index, which is vacant if the key is not there.
+func (t *table) find(key pattern, list int) (index int, hash uint64) {
+	if t.slots == nil {
+		t.seed, t.slots = maphash.MakeSeed(), make([]slot, minSlots)
+	}
+	hash, mask := maphash.Comparable(t.seed, key), len(t.slots)-1
+	for i := int(hash) & mask; ; i = (i + 1) & mask {
+		if s := &t.slots[i]; s.head == nil || s.hash == hash && indexKey(s.head, list) == key {
+			return i, hash
+		}
+	}
+}
+
+func (t *table) add(e *entry, list int) {
+	i, hash := t.find(indexKey(e, list), list)
+	if t.slots[i].head == nil {
+		t.count++
+	}
+	if t.slots[i] = (slot{hash, pushBack(t.slots[i].head, e, list)}); 2*t.count > len(t.slots) {
+		t.resize(2 * len(t.slots))
+	}
+}
+
+func (t *table) remove(e *entry, list int) {
+	gap, _ := t.find(indexKey(e, list), list)
+	if t.slots[gap].head = unlink(t.slots[gap].head, e, list); t.slots[gap].head != nil {
+		return
+	}
+	// Close the gap with each later key that probed past it.
+	mask := len(t.slots) - 1
+	for i := (gap + 1) & mask; t.slots[i].head != nil; i = (i + 1) & mask {
+		if (i-int(t.slots[i].hash))&mask >= (i-gap)&mask {
+			t.slots[gap], t.slots[i].head, gap = t.slots[i], nil, i
+		}
+	}
+	if t.count--; len(t.slots) > 64*minSlots && 16*t.count < len(t.slots) {
+		t.resize(len(t.slots) / 4)
+	}
+}
+
+func (t *table) resize(size int) {
+	old := t.slots
+	t.slots = make([]slot, size)
+	for _, s := range old {
+		if s.head != nil {
+			i := int(s.hash) & (size - 1)
+			for t.slots[i].head != nil {
+				i = (i + 1) & (size - 1)
+			}
+			t.slots[i] = s
+		}
+	}
+}
