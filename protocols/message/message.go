@@ -70,6 +70,9 @@ type Protocol struct {
 	lastKnown int
 	// busy says that a handler is running, or that a job is on its way to run one.
 	busy bool
+	// broken says that the session ended before a payload had come. The messages
+	// behind it are not handled either, so that the handler sees no gap.
+	broken bool
 	// backlog holds frames that wait for the handler, and offers the state of those that are offers.
 	backlog fifo.Frames
 	offers  fifo.Queue[*offer]

@@ -1,6 +1,8 @@
 package message
 
 import (
+	"errors"
+
 	"github.com/wasmlane/wasmlane/internal/bufpool"
 	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/internal/sharedmem"
@@ -111,7 +113,8 @@ func (o *offer) TransferredLocked(err error) {
 // handleOffer runs the handler for the first offer, unless its sender gave up.
 func (p *Protocol) handleOffer(arg uint64, body []byte) {
 	o := p.offers.At(0)
-	if size := o.sink.Size; o.err == nil {
+	p.broken = p.broken || o.err != nil && !errors.Is(o.err, fault.ErrCancelledByPeer)
+	if size := o.sink.Size; o.err == nil && !p.broken {
 		id, headerLength := unpackArg(arg)
 		header := body[len(body)-int(headerLength):]
 		p.session.Unlock()

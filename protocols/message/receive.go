@@ -99,7 +99,7 @@ func (d *drain) RunLocked() {
 		h, body := wire.ParseHeader(frame), frame[wire.HeaderSize:]
 		if isOffer(h.Kind) {
 			p.handleOffer(h.Arg, body)
-		} else {
+		} else if !p.broken {
 			p.session.Unlock()
 			p.one[0].Data = frame
 			if err := p.handle(h.Kind, h.Arg, p.one[:]); err != nil {
@@ -113,5 +113,5 @@ func (d *drain) RunLocked() {
 	p.busy = false
 }
 
-// End implements session.Protocol. What has been accepted whole is still handled.
+// End implements session.Protocol. What has come whole and in order is still handled.
 func (p *Protocol) End(error) { p.config.Buffers.Forget(p) }
