@@ -10,7 +10,7 @@ import (
 
 var laneInfo = hostfabric.Info{
 	Local:     true,
-	Chunk:     32 << 10,
+	Chunk:     64 << 10,
 	EagerHint: 64 << 10,
 	Latency:   200 * time.Nanosecond,
 	Bandwidth: 12 << 30,

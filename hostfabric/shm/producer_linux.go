@@ -12,6 +12,9 @@ const (
 	// A ring uses only its first smallRing bytes until traffic needs more, so
 	// that quiet endpoints cost little memory. The consumer just follows skips.
 	smallRing = 32 << 10
+	// One step of growth holds any frame beside any hole. The next outgrows a
+	// core's own cache, from which the other core reads at half the speed.
+	growthStep = 8
 	// prefetchAhead is how far before a write the producer claims its cache line.
 	prefetchAhead = 1024
 	prefetchSize  = 128
@@ -24,8 +27,8 @@ type producer struct {
 	// prefetched is the tail at which to prefetch again.
 	prefetched uint64
 	released   uint64 // as last read
-	active     uint64 // smallRing or ringSize
-	grow       func() error
+	active     uint64 // from smallRing to ringSize
+	grow       func(size int) error
 	fence      atomic.Uint32
 }
 
@@ -92,11 +95,12 @@ func (p *producer) makeRoom(need uint64) error {
 				return hostfabric.ErrFull
 			}
 			return nil
-		case !inTheWay && p.active < ringSize && (need > smallRing/4 || holeSize != 0 || p.tail-p.released > smallRing/2):
-			if err := p.grow(); err != nil {
+		case !inTheWay && p.active < ringSize && (need > smallRing/4 || holeSize != 0 || p.tail-p.released > p.active/2):
+			active := min(growthStep*p.active, ringSize)
+			if err := p.grow(controlSize + int(active)); err != nil {
 				return err
 			}
-			p.active = ringSize
+			p.active = active
 		case beyond+markSize > free:
 			return hostfabric.ErrFull
 		default:

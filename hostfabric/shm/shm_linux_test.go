@@ -90,7 +90,7 @@ func FuzzScribbledRing(f *testing.F) {
 	mapping := make([]byte, mappingSize)
 	f.Fuzz(func(t *testing.T, offset uint32, scribble []byte, size uint16) {
 		clear(mapping)
-		out := producer{ring: ringIn(mapping), active: smallRing, grow: func() error { return nil }}
+		out := producer{ring: ringIn(mapping), active: smallRing, grow: func(int) error { return nil }}
 		in := consumer{ring: out.ring}
 		frame := make([]byte, int(size)+1)
 		check := func(err error) bool {

@@ -51,7 +51,7 @@ func (d *Driver) Open(link *hostfabric.Link, options hostfabric.Options) (hostfa
 const (
 	prefixSize = 4
 	lengthBits = 24
-	chunkSize  = 256 << 10
+	chunkSize  = 1 << 20
 )
 
 type lane struct {

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	// gatherLimit is how much is gathered for one write: a loopback segment.
-	gatherLimit = 63 << 10
+	// gatherLimit is how much is gathered for one write. Up to here a copy costs less than a write.
+	gatherLimit = 384 << 10
 	// A body larger than this is written from the caller's buffer if it ends a burst.
 	copyLimit = 2 << 10
 )
@@ -39,7 +39,7 @@ func (s *sender) Post(frames []hostfabric.Frame, more bool) (int, error) {
 		out := append(binary.LittleEndian.AppendUint32(s.gathered.B, prefix), f.Head...)
 		last := !more && i == len(frames)-1
 		var body []byte
-		if len(f.Body) > copyLimit && (last || len(out)+len(f.Body) >= gatherLimit) {
+		if len(f.Body) > copyLimit && (last || len(f.Body) > gatherLimit/2 || len(out)+len(f.Body) >= gatherLimit) {
 			body = f.Body
 		} else {
 			out = append(out, f.Body...)

@@ -45,7 +45,8 @@ func (t *Task) Spin(ctx context.Context, tickets ...Ticket) bool {
 		return true
 	}
 	e := t.engine
-	t.pollUntil(ctx, tickets, e.callers.Add(1) <= e.spinLimit)
+	// Sleepers whom this caller woke would wait for its P while it spun.
+	t.pollUntil(ctx, tickets, e.callers.Add(1) <= e.spinLimit && t.parked.Load() == 0)
 	e.callers.Add(-1)
 	t.Settle()
 	return anyReady(tickets)
@@ -105,42 +106,38 @@ func (t *Task) pollOther(turn int) Activity {
 		return 0
 	}
 	other := (*lent)[turn%len(*lent)]
-	if other == t || other.state.Load()&phaseMask != leased {
+	if other == t || !other.Leased() {
 		return 0
 	}
 	activity := other.source.Poll(0)
-	if activity&Served != 0 {
-		other.Summon()
-	} else if activity != 0 {
-		other.renewed.Store(true)
+	if activity != 0 {
+		other.Polled(activity)
 		other.Settle()
 	}
 	return activity
 }
 
 func (t *Task) pollForCaller(mode Mode) Activity {
-	t.Renew()
 	activity := t.source.Poll(mode)
-	if activity&Served != 0 {
-		t.Summon()
-	}
+	t.Polled(activity)
 	return activity
 }
 
-// Renew reports whether the task is leased, and then counts as a poll.
-func (t *Task) Renew() bool {
-	if t.state.Load()&phaseMask != leased {
-		return false
-	}
-	if !t.renewed.Load() {
+// Leased reports whether callers are in charge of the task.
+func (t *Task) Leased() bool { return t.state.Load()&phaseMask == leased }
+
+// Polled records a caller's poll, which keeps up a lease unless it dawdled.
+func (t *Task) Polled(activity Activity) {
+	if activity&Served != 0 {
+		t.Summon()
+	} else if activity&Dawdling == 0 && !t.renewed.Load() {
 		t.renewed.Store(true)
 	}
-	return true
 }
 
 // Touch records a call that polls or might have had to. Enough of them in a row take a lease.
 func (t *Task) Touch() {
-	if t.state.Load()&phaseMask != leased && t.engine.spinLimit > 0 {
+	if !t.Leased() && t.engine.spinLimit > 0 {
 		t.earnLease()
 	}
 }
@@ -150,7 +147,7 @@ func (t *Task) earnLease() {
 	if now-time.Duration(t.lastCall.Swap(int64(now))) > leaseGap {
 		t.streak.Store(0)
 	}
-	if t.streak.Add(1) < leaseStreak || t.parked.Load() != 0 {
+	if t.streak.Add(1) < leaseStreak<<t.distrust.Load() || t.parked.Load() != 0 {
 		return
 	}
 	e := t.engine

@@ -24,8 +24,8 @@ type entry struct {
 	task  *Task
 	state state
 	// The rest belongs to the poller.
-	sawTraffic bool
-	idleSince  time.Duration
+	lapsed, sawTraffic bool
+	idleSince          time.Duration
 }
 
 func (h *entry) stale() bool { return h.task.state.Load() != h.state }
@@ -75,6 +75,10 @@ func (p *poller) run() bool {
 			if p.retired.Load() {
 				h.task.Settle() // Its replacement may have gone to sleep before this poll ended.
 				return false
+			}
+			if h.lapsed {
+				h.lapsed = false
+				h.task.judgeLapse(activity)
 			}
 			if activity != 0 {
 				busy = true

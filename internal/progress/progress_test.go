@@ -149,7 +149,7 @@ func TestLeaseEndsWhenItsCallerStaysAway(t *testing.T) {
 	defer cancel()
 	e := NewEngine(1, func() {})
 	m := newMailbox(e)
-	for !m.task.Renew() {
+	for !m.task.Leased() {
 		if m.task.Touch(); ctx.Err() != nil {
 			t.Fatal("calls in a row earned no lease")
 		}

@@ -35,6 +35,10 @@ const (
 	Served
 	// Unanswered means that nothing was sent in return. A handler may have woken a goroutine instead.
 	Unanswered
+	// Asked means that the peer asked for something that no local caller was bound to be polling for.
+	Asked
+	// Dawdling means that a caller takes frames too slowly to be left in charge: others may wait behind them.
+	Dawdling
 )
 
 // A state is a phase in its low bits, above which a generation tells one spell
@@ -62,6 +66,8 @@ type Task struct {
 	// streak counts the calls that came in quick succession, up to lastCall.
 	streak   atomic.Int32
 	lastCall atomic.Int64
+	// distrust is how many times the streak that earns a lease has been doubled.
+	distrust atomic.Int32
 	listed   bool // in Engine.leases; guarded by Engine.mu
 }
 
@@ -88,7 +94,7 @@ func (t *Task) Summon() {
 
 func (t *Task) heatLocked(from state) {
 	if now, ok := t.shift(from, hot); ok {
-		t.engine.enqueueLocked(entry{task: t, state: now})
+		t.engine.enqueueLocked(entry{task: t, state: now, lapsed: from == leased})
 	}
 }
 
@@ -120,4 +126,17 @@ func (t *Task) Settle() {
 const (
 	leaseStreak = 8
 	leaseGap    = time.Millisecond
+	// Once a lease has lapsed it takes more calls, during which a poller can catch up.
+	// Each lapse that kept the peer's requests waiting makes that eight times as many.
+	minDistrust = 3
+	maxDistrust = 15
 )
+
+// judgeLapse takes the first poll after a lease ran out.
+func (t *Task) judgeLapse(activity Activity) {
+	change := int32(-1)
+	if activity&(Served|Asked) != 0 {
+		change = 3
+	}
+	t.distrust.Store(min(max(t.distrust.Load()+change, minDistrust), maxDistrust))
+}

@@ -57,6 +57,7 @@ func (e *Engine) inspect() {
 	before := len(e.leases)
 	e.leases = slices.DeleteFunc(e.leases, func(t *Task) bool {
 		if !t.renewed.Swap(false) {
+			t.streak.Store(0)
 			t.heatLocked(leased)
 		}
 		t.listed = t.state.Load()&phaseMask == leased

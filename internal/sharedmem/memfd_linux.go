@@ -83,9 +83,9 @@ func (m *Memory) ReadOnly() (*os.File, error) {
 	return os.Open(fmt.Sprintf("/proc/self/fd/%d", m.File.Fd()))
 }
 
-// Populate backs all of the memory with pages now, when a shortage is still an error and not a signal.
-func (m *Memory) Populate() error {
-	err := unix.Madvise(m.Bytes, unix.MADV_POPULATE_WRITE)
+// Populate backs the first size bytes with pages now, when a shortage is still an error and not a signal.
+func (m *Memory) Populate(size int) error {
+	err := unix.Madvise(m.Bytes[:size], unix.MADV_POPULATE_WRITE)
 	if errors.Is(err, unix.EINVAL) {
 		return nil // Before Linux 5.14 the pages come as they are touched.
 	}

@@ -12,7 +12,7 @@ import (
 
 const (
 	// pushBytes is how much one Push sends before the lanes are read again.
-	pushBytes = 128 << 10
+	pushBytes = 384 << 10
 	// turnBytes is how much one transfer sends before the next gets a turn.
 	turnBytes = 16 << 20
 )
@@ -141,6 +141,9 @@ func (t *Transfers) Again(id, offset uint64, length int) {
 // Pending implements session.Bulk.
 func (t *Transfers) Pending() bool { return t.ready.Len() > 0 }
 
+// Crowded implements session.Bulk.
+func (t *Transfers) Crowded() bool { return t.ready.Len() > 1 }
+
 // Push implements session.Bulk.
 func (t *Transfers) Push() bool {
 	sent := 0
@@ -156,7 +159,9 @@ func (t *Transfers) Push() bool {
 			break
 		}
 		s.wanted.consume(n)
-		sent, t.streak = sent+n, t.streak+n
+		if sent, t.streak = sent+n, t.streak+n; len(s.wanted) == 0 {
+			t.nextTurn(s)
+		}
 	}
 	return sent > 0
 }

@@ -183,6 +183,7 @@ func (r *run) RunLocked() {
 
 func (r *run) serve() {
 	r.answer()
+	r.server.session.Served()
 	r.server.session.Lock()
 	defer r.server.session.Unlock()
 	r.finishLocked()

@@ -21,6 +21,8 @@ type Bulk interface {
 	Again(transfer, offset uint64, length int)
 	// Pending reports whether there are chunks to send.
 	Pending() bool
+	// Crowded reports whether several transfers have some.
+	Crowded() bool
 	// Push sends some with PostChunkLocked, and reports whether any left.
 	Push() bool
 }
@@ -30,6 +32,7 @@ func (s *Session) SetBulk(bulk Bulk) { s.bulk = bulk }
 
 // PostChunkLocked sends a prefix of data, part of a payload of the given size,
 // on the lane whose turn it is. It returns the prefix's length, or zero if no lane has room.
+// Chunks on the ordered lane may be held back to share a write, until Push returns.
 func (s *Session) PostChunkLocked(op sdk.Op, size int, transfer, offset uint64, data []byte) int {
 	s.tx.mu.Lock()
 	defer s.tx.mu.Unlock()
@@ -76,9 +79,11 @@ func (s *Session) postChunkLocked(lane *Lane, header wire.Header, data []byte) i
 		return 0
 	}
 	body := data[:min(len(data), lane.info.Chunk)]
-	if !s.postFrameLocked(lane, s.tx.compose(header, nil), body, true, false) {
+	hold := lane == s.tx.ordered && lane.info.Coalesce && len(body) < lane.info.Chunk/4 && s.bulk.Crowded()
+	if !s.postFrameLocked(lane, s.tx.compose(header, nil), body, true, hold) {
 		return 0
 	}
+	s.tx.burst.holding = s.tx.burst.holding || hold
 	lane.sent += uint64(wire.HeaderSize + len(body))
 	return len(body)
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/wasmlane/wasmlane/internal/cpu"
+	"github.com/wasmlane/wasmlane/protocols/wire"
 )
 
 // On a lane where each write is a system call, a lone message leaves at once and
@@ -22,6 +23,8 @@ type burst struct {
 	lastWrite time.Duration
 	// holding says that the ordered lane may hold frames back.
 	holding bool
+	// pushing says that chunks are about to be written, which an offer can join.
+	pushing bool
 	// tended says that tendBurst is running.
 	tended bool
 	tend   func()
@@ -34,11 +37,11 @@ func (b *burst) posted() {
 }
 
 // holdLocked decides whether the next frame may wait for others.
-func (s *Session) holdLocked(isData, pumpFollows bool) bool {
+func (s *Session) holdLocked(trait *wire.Trait, pumpFollows bool) bool {
 	b := &s.tx.burst
 	switch {
-	case pumpFollows:
-	case !isData:
+	case pumpFollows, b.pushing && trait.Data && trait.Payloads == 0:
+	case !trait.Data:
 		b.holding = false
 		return false
 	case b.holding && b.tended:
@@ -82,9 +85,7 @@ func (s *Session) tendBurst() {
 		before := tx.next
 		s.releaseBurstLocked()
 		tx.mu.Unlock()
-		for start := cpu.Now(); cpu.Now()-start < burstGap; {
-			cpu.Pause()
-		}
+		cpu.Spin(burstGap)
 		tx.mu.Lock()
 		over := tx.next == before
 		tx.burst.tended = !over

@@ -37,8 +37,16 @@ func (s *Session) InLibraryLocked() bool { return s.rx.pass.library }
 func (s *Session) Resume() {
 	s.Lock()
 	s.rx.pass = pass{paused: true, activity: progress.Traffic | progress.Served}
+	s.Served()
 	if lane := s.rx.current; lane != nil {
 		s.rx.pass.more = lane.behind
+	}
+}
+
+// Served ends any lease that a handler earned by its own blocking calls. Nobody would poll for the next request.
+func (s *Session) Served() {
+	if s.task.Leased() {
+		s.task.Summon()
 	}
 }
 

@@ -123,7 +123,7 @@ func (s *Session) failLocked(lane *Lane, cause error) {
 	if errors.Is(cause, hostfabric.ErrPeerExited) && s.rx.farewell == nil {
 		s.rx.farewell = fmt.Errorf("%w: %w", fault.ErrPeerLost, cause)
 	}
-	s.health.lastFailure = fmt.Errorf("%s: %w", lane.name, cause)
+	s.health.lastFailure = lane.name + ": " + cause.Error()
 	s.tx.mu.Lock()
 	if lane == s.tx.ordered {
 		s.switchLocked(s.bestLaneLocked(lane))

@@ -25,9 +25,10 @@ type liveness struct {
 
 type health struct {
 	// traffic is the byte count at the last tick.
-	traffic     uint64
-	laneless    time.Duration
-	lastFailure error
+	traffic  uint64
+	laneless time.Duration
+	// lastFailure is only text: a lane's io.EOF must not pass for the end of a stream.
+	lastFailure string
 }
 
 // Tick probes the lanes, fails the silent ones, and ends a session that has had
@@ -55,8 +56,8 @@ func (s *Session) Tick(elapsed time.Duration) {
 		s.health.laneless = 0
 	} else if s.health.laneless += elapsed; s.health.laneless >= s.config.Expiry {
 		cause := fmt.Errorf("%w: no lane has worked for %v", fault.ErrPeerLost, s.config.Expiry)
-		if s.health.lastFailure != nil {
-			cause = fmt.Errorf("%w; the last failure was %w", cause, s.health.lastFailure)
+		if s.health.lastFailure != "" {
+			cause = fmt.Errorf("%w; the last failure was %s", cause, s.health.lastFailure)
 		}
 		s.endLocked(cause, true)
 	}

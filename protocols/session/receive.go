@@ -20,6 +20,8 @@ const (
 	// StepLocked looks at a lane stepTries times, and declines once in stepRun calls.
 	stepTries = 4
 	stepRun   = 256
+	// A caller who never finds the lane empty keeps its lease by taking keepingUp bytes in each tick.
+	keepingUp = 128 << 10
 	// closeLooks is how often one poll looks at an empty ring in a conversation.
 	closeLooks = 64
 	// A lane other than the peer's ordered one is polled this long after its last chunk.
@@ -38,8 +40,10 @@ type receiver struct {
 	// run counts the passes that brought data since any was sent.
 	run     int
 	gotData bool
-	steps   uint
-	jobs    fifo.Queue[Job]
+	// taken is about how much has come since a pass last showed that its caller keeps up.
+	taken int
+	steps uint
+	jobs  fifo.Queue[Job]
 	// unkeep releases the view that a slow handler holds.
 	unkeep func()
 	// farewell, once set, ends the session when the lanes have been read out.
@@ -87,11 +91,23 @@ func (src *source) Poll(mode progress.Mode) progress.Activity {
 	return activity
 }
 
+// sendWaitingLocked lets the frames that this pass has caused share a write with its chunks, or with the next pass's.
 func (s *Session) sendWaitingLocked() {
-	s.tx.mu.Lock()
-	moved := s.pumpLocked(s.rx.pass.more)
-	s.tx.mu.Unlock()
-	if s.bulk.Pending() && s.bulk.Push() || moved {
+	tx, pushing := &s.tx, s.bulk.Pending()
+	tx.mu.Lock()
+	moved := s.pumpLocked(s.rx.pass.more || pushing)
+	tx.mu.Unlock()
+	if pushing {
+		moved = s.bulk.Push() || moved
+		tx.mu.Lock()
+		s.releaseBurstLocked()
+		tx.burst.pushing = s.bulk.Pending() && !tx.stuck
+		if tx.burst.pushing {
+			tx.work.Store(true) // so that the next pump sees it end
+		}
+		tx.mu.Unlock()
+	}
+	if moved {
 		s.rx.pass.activity |= progress.Traffic
 	}
 }
@@ -108,6 +124,7 @@ func (s *Session) pollLaneLocked(lane *Lane) {
 		}
 	}
 	rx.pass.paused = false
+	rx.pass.more = rx.pass.more || lane.chunk.left > 0
 	if lane.retainer == nil && lane.received-lane.acked >= ackEvery {
 		lane.acked = lane.received
 		s.reportLocked()
@@ -145,6 +162,7 @@ func (s *Session) fetchLocked(lane *Lane) bool {
 		return false
 	}
 	raceReceived()
+	rx.taken += n * (len(batch[0].Data) + 256)
 	lane.next, lane.count, lane.spoke, lane.armed = 0, n, true, false
 	lane.behind = n == len(lane.arrivals)
 	rx.pass.more = rx.pass.more || lane.behind
@@ -167,6 +185,7 @@ func (s *Session) looksLocked(lane *Lane) int {
 // quietLocked deals with a lane that had nothing to give.
 func (s *Session) quietLocked(lane *Lane, err error) {
 	lane.behind = false
+	s.rx.pass.more = s.rx.pass.more || lane.chunk.left > 0 && s.rx.pass.activity != 0
 	if failure := lane.sendFailure.Load(); err == nil && failure != nil {
 		err = *failure
 	}
@@ -209,6 +228,9 @@ func (s *Session) acceptLocked(lane *Lane) error {
 	trait := &wire.Traits[h.Kind]
 	rx.accepted++
 	rx.gotData = rx.gotData || trait.Data
+	if trait.Class == wire.Requests || trait.Class == wire.Calls {
+		rx.pass.activity |= progress.Asked
+	}
 	if !s.countLocked(lane, trait, 1, len(body)) {
 		if err := s.reviewLocked(trait.Class); err != nil {
 			return err
@@ -231,6 +253,11 @@ func (s *Session) countLocked(lane *Lane, trait *wire.Trait, frames, bodies int)
 func (s *Session) endTurnLocked() {
 	rx := &s.rx
 	rx.gotData = false
+	if rx.taken < keepingUp {
+		rx.pass.activity |= progress.Dawdling
+	} else {
+		rx.taken = 0
+	}
 	if s.heard.Load() {
 		rx.run++
 		rx.pass.activity |= progress.Unanswered
@@ -275,7 +302,7 @@ func (s *Session) PauseLocked() { s.rx.pass.paused = !s.rx.pass.library }
 func (s *Session) StepLocked() {
 	rx := &s.rx
 	// Now and then the caller must poll in full, for the other lanes' sake.
-	if rx.steps++; rx.current == nil || rx.steps%stepRun == 0 || s.tx.work.Load() || s.bulk.Pending() || !s.task.Renew() {
+	if rx.steps++; rx.current == nil || rx.steps%stepRun == 0 || s.tx.work.Load() || s.bulk.Pending() || !s.task.Leased() {
 		return
 	}
 	rx.pass.alone = true
@@ -285,6 +312,7 @@ func (s *Session) StepLocked() {
 	if rx.gotData {
 		s.endTurnLocked()
 	}
+	s.task.Polled(rx.pass.activity)
 	if rx.farewell != nil || s.bulk.Pending() {
 		s.task.Summon()
 	}

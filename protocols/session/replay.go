@@ -18,7 +18,7 @@ func (s *Session) pumpLocked(keepHolding bool) bool {
 		s.postProbesLocked(lane)
 	}
 	moved := false
-	tx.stuck = false
+	tx.stuck, tx.burst.pushing = false, false
 	if lane := tx.ordered; lane != nil {
 		if tx.statusDue {
 			tx.statusDue = !s.postLocked(lane, tx.status[:], nil)

@@ -7,8 +7,10 @@ import (
 	"math"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/wasmlane/wasmlane/hostfabric"
+	"github.com/wasmlane/wasmlane/internal/cpu"
 	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/internal/progress"
 	"github.com/wasmlane/wasmlane/protocols/internal/fifo"
@@ -25,6 +27,10 @@ type sender struct {
 	work atomic.Bool
 	// room fires when a waiting Send should look again.
 	room progress.Signal
+	// crowd counts the senders who wait for mu, of whom door lets one compete.
+	crowd atomic.Int32
+	door  sync.Mutex
+	_     [64]byte
 
 	mu      sync.Mutex
 	refusal error // set once the session is closing
@@ -83,7 +89,9 @@ func (s *Session) Send(ctx context.Context, kind wire.Kind, arg uint64, head, bo
 // sent, and Send or Enqueue will find out why.
 func (s *Session) SendAtOnce(kind wire.Kind, arg uint64, head, body []byte) bool {
 	tx := &s.tx
-	tx.mu.Lock()
+	if !tx.mu.TryLock() {
+		tx.queueUp()
+	}
 	trait, lane := &wire.Traits[kind], tx.ordered
 	length := uint64(len(head) + len(body))
 	credit, cost := &tx.credit[trait.Class], uint64(trait.Overhead)+length
@@ -106,6 +114,22 @@ func (s *Session) SendAtOnce(kind wire.Kind, arg uint64, head, body []byte) bool
 	}
 	tx.mu.Unlock()
 	return true
+}
+
+// senderTurn is how long one of many senders keeps the lock to itself.
+const senderTurn = 20 * time.Microsecond
+
+// queueUp takes mu for a sender who found it taken. A crowd goes in turns, since
+// passing the lock and the ring from core to core costs more than a send.
+func (tx *sender) queueUp() {
+	tx.crowd.Add(1)
+	tx.door.Lock()
+	if tx.crowd.Load() > 1 {
+		cpu.Spin(senderTurn)
+	}
+	tx.mu.Lock()
+	tx.crowd.Add(-1)
+	tx.door.Unlock()
 }
 
 func (s *Session) sendWhenAble(ctx context.Context, kind wire.Kind, arg uint64, head, body []byte) error {
@@ -217,7 +241,7 @@ func (s *Session) commitLocked(kind wire.Kind, arg uint64, head, body []byte, pu
 	switch {
 	case tx.stalled:
 		tx.unsent.Push(frame, body)
-	case !s.postFrameLocked(lane, frame, body, false, lane.info.Coalesce && s.holdLocked(trait.Data, pumpFollows)):
+	case !s.postFrameLocked(lane, frame, body, false, lane.info.Coalesce && s.holdLocked(trait, pumpFollows)):
 		tx.unsent.Push(frame, body)
 		tx.stalled = true
 	default:
