@@ -14,6 +14,7 @@ import (
 
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/demo"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/perf"
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/plugin"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/terminal"
 )
 
@@ -25,7 +26,7 @@ func main() {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(demo.Command(), keygenCommand(), perf.Command())
+	root.AddCommand(demo.Command(), keygenCommand(), perf.Command(), plugin.Command())
 
 	// Repeats stay caught, because make and timeout deliver one signal twice.
 	// Every shutdown is bounded.

@@ -1,0 +1,77 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/flags"
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/terminal"
+	"github.com/wasmlane/wasmlane/plugins/gobuild"
+)
+
+const defaultOutput = "policy.wasm"
+
+var errCompile = errors.New("the policy does not compile, so nothing was written")
+
+func buildCommand() *cobra.Command {
+	path, watching := defaultOutput, false
+	cmd := &cobra.Command{
+		Use:   "build",
+		Short: "Build the policy in the current folder",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			b := builder{output(path), cmd.OutOrStdout(), cmd.ErrOrStderr()}
+			if err := b.ready(); err != nil {
+				return err
+			}
+			if watching {
+				return b.watch(cmd.Context())
+			}
+			return b.build(cmd.Context())
+		},
+	}
+	cmd.Flags().VarP(flags.Text(&path, "FILE"), "output", "o", "write the module here")
+	cmd.Flags().BoolVar(&watching, "watch", false, "build again whenever a source file is saved, until Ctrl-C")
+	return cmd
+}
+
+// A builder builds the current folder.
+type builder struct {
+	output         output
+	stdout, stderr io.Writer
+}
+
+func (b builder) ready() error {
+	if sources, _ := filepath.Glob("*.go"); len(sources) == 0 {
+		return errors.New("this folder has no Go files; change to a policy's folder, or make one with `wasmlane plugin new NAME`")
+	}
+	if _, err := exec.LookPath("go"); err != nil {
+		return fmt.Errorf("building needs the go command: %w; install Go", err)
+	}
+	return b.output.check()
+}
+
+func (b builder) build(ctx context.Context) error {
+	wasm, err := gobuild.Policy(ctx, ".")
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	if err == nil {
+		return b.output.replace(wasm, b.stdout)
+	}
+	_, diagnostics, found := strings.Cut(err.Error(), "\n")
+	if !found {
+		return err
+	}
+	for line := range strings.Lines(diagnostics) {
+		fmt.Fprintln(b.stderr, terminal.Plain(strings.TrimSuffix(line, "\n")))
+	}
+	return errCompile
+}
