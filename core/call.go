@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/wasmlane/wasmlane/internal/errlog"
 	"github.com/wasmlane/wasmlane/protocols/rma"
@@ -28,10 +29,18 @@ type Call struct {
 // caller's deadline, and ends when the caller gives up or the endpoint ends. The
 // reply must stay unchanged for as long as ctx lasts. An error reaches the caller
 // as a RemoteError, which is Permanent unless made by WithClass. A panic fails that call alone.
+// Names that begin with "wasmlane." are the library's own, and HandleCall panics on them.
 func (n *Node) HandleCall(method string, handler func(ctx context.Context, call Call) ([]byte, error)) {
 	if handler == nil {
 		panic("wasmlane: nil handler")
 	}
+	if strings.HasPrefix(method, reservedPrefix) {
+		panic("wasmlane: the method " + quoted(method) + " has the reserved prefix " + reservedPrefix)
+	}
+	n.handleCall(method, handler)
+}
+
+func (n *Node) handleCall(method string, handler func(context.Context, Call) ([]byte, error)) {
 	n.methods.Set(method, func(ctx context.Context, from rpc.Owner, request []byte, keys []rma.Key) (reply []byte, err error) {
 		e := (*Endpoint)(from.(*consumer))
 		defer func() {

@@ -120,6 +120,7 @@ func (c *Client) retry(ctx context.Context, idempotent bool, try func(*Endpoint)
 		if retriable && c.ended(ctx) == nil {
 			subject, last = c.subject(failure.Op), failure.Err
 			c.node.report(e, subject, WithClass(class, last))
+			attempts.endpoint = e.id
 			if c.pause(ctx, &attempts, err) {
 				continue
 			}

@@ -33,6 +33,9 @@ type Config struct {
 	TLS *tls.Config
 	// Encryption says which TCP lanes are encrypted. Of two nodes, the stricter decides.
 	Encryption Encryption
+	// AdminToken lets a peer that presents it change this node's policy. Without one,
+	// no peer can. It has at least 16 characters, and is never taken from a variable.
+	AdminToken string
 
 	// Lanes lists the kinds of lane that may carry data: "shm" and "tcp" by default.
 	// An endpoint uses those that both of its nodes allow.
@@ -97,7 +100,7 @@ type Limits struct {
 	// as many from all peers. Each may hold 64 KiB beside Backlog. The default is 4096.
 	Streams int
 	// SharedMemory bounds the rings of all endpoints, at their full size. Past it
-	// endpoints stay on TCP. The default is 4 GiB.
+	// endpoints stay on TCP. The default is 8 GiB, for about 4,000 local peers.
 	SharedMemory int
 }
 
@@ -126,7 +129,7 @@ func (c Config) settle() (Config, error) {
 	}
 	host, _ := os.Hostname() // The name is only a label.
 	c.Name = cmp.Or(strings.TrimSpace(c.Name), fmt.Sprintf("%s[%d]@%s", filepath.Base(os.Args[0]), os.Getpid(), host))
-	c.Labels = maps.Clone(c.Labels)
+	c.Labels, c.AdminToken = maps.Clone(c.Labels), strings.TrimSpace(c.AdminToken)
 	encryption, err := asChoice(encryptions)(string(cmp.Or(c.Encryption, EncryptRemote)))
 	if c.Encryption = Encryption(encryption); err != nil {
 		return c, fmt.Errorf("in Config.Encryption: %w", err)
@@ -150,7 +153,7 @@ func (c Config) settle() (Config, error) {
 	l.Replies = cmp.Or(l.Replies, 64<<20)
 	l.Loans = cmp.Or(l.Loans, 16<<30)
 	l.Streams = cmp.Or(l.Streams, 4096)
-	l.SharedMemory = cmp.Or(l.SharedMemory, 4<<30)
+	l.SharedMemory = cmp.Or(l.SharedMemory, 8<<30)
 	return c, c.check()
 }
 
@@ -179,6 +182,9 @@ func (c Config) check() error {
 	if len(c.Name) > maxNameBytes || labelBytes > maxLabelsBytes {
 		problems = append(problems, fmt.Errorf("%w: Name may have %d bytes and Labels %d, not %d and %d",
 			ErrTooLarge, maxNameBytes, maxLabelsBytes, len(c.Name), labelBytes))
+	}
+	if c.AdminToken != "" && len(c.AdminToken) < minAdminToken {
+		problems = append(problems, fmt.Errorf("the admin token is shorter than %d characters; `wasmlane keygen` makes a good one", minAdminToken))
 	}
 	if c.TLS != nil && c.Key != nil {
 		problems = append(problems, errors.New("both Key and TLS are set: choose one"))

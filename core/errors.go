@@ -87,6 +87,9 @@ func (e *Endpoint) failed(op string, err error) error {
 }
 
 func (e *Endpoint) describe(op string, err error) *Error {
+	if e != nil && e.session.Err() == nil { // Its end is counted once, when it is reported.
+		e.countError(op, err)
+	}
 	if e == nil {
 		return describe(errlog.Subject{Op: op}, err)
 	}
@@ -159,6 +162,9 @@ func ClassOf(err error) ErrorClass {
 
 // report logs and publishes a failure that no caller may be waiting for. Any lock may be held.
 func (n *Node) report(e *Endpoint, subject errlog.Subject, err error) {
+	if e != nil {
+		e.countError(subject.Op, err)
+	}
 	described := describe(subject, err)
 	n.errors.Fail(subject, ClassOf(err).String(), fault.Printable(described.Err.Error()))
 	n.events.publish(Event{Kind: EventError, Endpoint: e, Lane: subject.Lane, Err: described})

@@ -13,9 +13,10 @@ type Event struct {
 	// Endpoint and Lane are set where the event concerns one.
 	Endpoint *Endpoint
 	Lane     string
-	// Text is the plan's reason for EventPlan, and the policy's name for EventPolicy.
+	// Text is the plan's reason for EventPlan, and a policy's name for EventPolicy,
+	// EventCandidate and EventRollback.
 	Text string
-	// Err is set for EventClosed, EventLaneDown and EventError.
+	// Err is set for EventClosed, EventLaneDown and EventError, and says why for EventRollback.
 	Err error
 	// Missed counts the events just before this one that the reader was too slow for.
 	Missed uint64
@@ -24,15 +25,18 @@ type Event struct {
 // An EventKind says what happened.
 type EventKind string
 
-// The kinds of event. For EventPlan, Lane is the new ordered lane.
+// The kinds of event. For EventPlan, Lane is the new ordered lane. EventPolicy tells
+// of each new policy in force, also after the EventRollback of the one before.
 const (
-	EventOpened   EventKind = "opened"
-	EventClosed   EventKind = "closed"
-	EventLaneUp   EventKind = "lane-up"
-	EventLaneDown EventKind = "lane-down"
-	EventPlan     EventKind = "plan"
-	EventPolicy   EventKind = "policy"
-	EventError    EventKind = "error"
+	EventOpened    EventKind = "opened"
+	EventClosed    EventKind = "closed"
+	EventLaneUp    EventKind = "lane-up"
+	EventLaneDown  EventKind = "lane-down"
+	EventPlan      EventKind = "plan"
+	EventPolicy    EventKind = "policy"
+	EventCandidate EventKind = "candidate"
+	EventRollback  EventKind = "rollback"
+	EventError     EventKind = "error"
 )
 
 const eventBuffer = 1024

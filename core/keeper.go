@@ -121,7 +121,7 @@ func (k *keeper) connect() (c *connection, err error) {
 
 func (k *keeper) keep(c *connection, err error) {
 	e := k.endpoint
-	attempts := retries{node: e.node, input: sdk.RetryInput{Target: sdk.TargetLane, Address: k.addresses[0]}}
+	attempts := retries{node: e.node, endpoint: e.id, input: sdk.RetryInput{Target: sdk.TargetLane, Address: k.addresses[0]}}
 	for ; ; c, err = k.connect() {
 		if err == nil && c.starved {
 			if !k.outwait() {
@@ -163,7 +163,7 @@ func (k *keeper) failedToConnect(err error) bool {
 		k.reached && stranded && e.direct && errors.Is(err, syscall.ECONNREFUSED):
 		// Its goodbye may be on its way, and says more.
 		if stranded || sleep(e.ctx, settledAfter) {
-			e.session.End(fmt.Errorf("%w: %w", ErrPeerLost, err))
+			e.session.End(fmt.Errorf("%w: %s", ErrPeerLost, err.Error()))
 		}
 		return false
 	case k.reached:

@@ -113,7 +113,8 @@ func open(config Config) (*Node, error) {
 		n.network, n.local, checkSockets = tcp.New(n.reactor), shm.New(n.reactor, n.budgets.sharedMemory), n.reactor.Check
 	}
 	n.engine = progress.NewEngine(config.Spinners, checkSockets)
-	n.policy = plugins.NewHost(plugins.Options{Logger: config.Logger, Report: n.reportPolicy})
+	n.policy = plugins.NewHost(plugins.Options{Logger: config.Logger, Report: n.reportPolicy, Changed: n.policyChanged})
+	n.serveAdmin()
 	n.ctx, n.stop = context.WithCancel(context.Background())
 	n.close = sync.OnceValue(n.shutDown)
 	n.goroutines.Go(n.tickLanes)

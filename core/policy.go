@@ -1,14 +1,10 @@
 package core
 
 import (
-	"context"
-	"net"
 	"reflect"
 	"slices"
 	"time"
 
-	"github.com/wasmlane/wasmlane/internal/errlog"
-	"github.com/wasmlane/wasmlane/plugins"
 	"github.com/wasmlane/wasmlane/protocols/session"
 	"github.com/wasmlane/wasmlane/sdk"
 )
@@ -16,63 +12,11 @@ import (
 // minPlanAge keeps the reconfigure hook from making an endpoint flap.
 const minPlanAge = 100 * time.Millisecond
 
-var policySubject = errlog.Subject{Op: "policy"}
-
-// LoadPolicy checks a WebAssembly policy and puts it in force. It returns once
-// every endpoint has its new plan; traffic flows meanwhile. A module that fails
-// its checks is refused with the reason, and the old policy stays.
-func (n *Node) LoadPolicy(ctx context.Context, wasm []byte) error {
-	if err := n.loadPolicy(ctx, wasm, "LoadPolicy"); err != nil {
-		return &Error{Op: "load policy", Err: WithClass(Permanent, err)}
-	}
-	return nil
-}
-
-func (n *Node) loadPolicy(ctx context.Context, wasm []byte, source string) error {
-	if n.ctx.Err() != nil {
-		return net.ErrClosed
-	}
-	if err := n.policy.Load(ctx, wasm, source); err != nil {
-		return err
-	}
-	n.errors.Recover(policySubject)
-	n.events.publish(Event{Kind: EventPolicy, Text: n.policy.Info().Name})
-	for _, e := range n.unsortedEndpoints() {
-		e.replan()
-	}
-	return nil
-}
-
-// WatchPolicy loads the policy in a file, and again whenever the file changes,
-// until the node closes or watches another. A later version that is refused is
-// logged, and the policy in force stays.
-func (n *Node) WatchPolicy(path string) error {
-	watcher, err := plugins.Watch(path, func(wasm []byte) error { return n.loadPolicy(n.ctx, wasm, path) }, n.reportPolicy)
-	if err != nil {
-		return &Error{Op: "watch policy", Err: err}
-	}
-	n.mu.Lock()
-	if n.closing {
-		err = &Error{Op: "watch policy", Err: net.ErrClosed}
-	} else {
-		watcher, n.watcher = n.watcher, watcher
-	}
-	n.mu.Unlock()
-	if watcher != nil {
-		watcher.Close()
-	}
-	return err
-}
-
-func (n *Node) reportPolicy(err error) {
-	if n.ctx.Err() == nil {
-		n.report(nil, policySubject, WithClass(Permanent, err))
-	}
-}
-
 func (n *Node) tickPolicy() {
 	n.every(n.config.PolicyInterval, func() {
-		for _, e := range n.unsortedEndpoints() {
+		endpoints := n.unsortedEndpoints()
+		n.reviewPolicy(endpoints)
+		for _, e := range endpoints {
 			if e.session.Moved(&e.movedAtTick) {
 				e.reconfigure()
 			}

@@ -18,9 +18,11 @@ const (
 
 // retries follows one run of failures, and asks the policy about each.
 type retries struct {
-	node  *Node
-	input sdk.RetryInput
-	first time.Time
+	node *Node
+	// endpoint is the id of the one that failed, if any, which says whether a canary is asked.
+	endpoint uint64
+	input    sdk.RetryInput
+	first    time.Time
 }
 
 // wait asks the policy and waits as it says. It returns GiveUp also if ctx ends.
@@ -39,7 +41,7 @@ func (r *retries) wait(ctx context.Context, failure error, otherLanes int) sdk.R
 	if in.Class == sdk.Permanent {
 		return sdk.GiveUp
 	}
-	decision := r.node.policy.Retry(*in)
+	decision := r.node.policy.RetryFor(r.endpoint, *in)
 	floor := min(minBackOff<<min(in.Attempt-1, 16), maxFloor)
 	if decision.Action == sdk.GiveUp || !sleep(ctx, max(decision.After, floor)) {
 		return sdk.GiveUp

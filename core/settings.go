@@ -23,6 +23,7 @@ func (c *Config) variables() map[string]func(text string) error {
 	l := &c.Limits
 	return map[string]func(string) error{
 		"KEY":             func(string) error { return nil }, // see clusterKey
+		"ADMIN_TOKEN":     func(string) error { return nil }, // only the wasmlane command reads it
 		"NAME":            fill(&c.Name, asText),
 		"SOCKET_DIR":      fill(&c.SocketDir, asText),
 		"ENCRYPTION":      fill((*string)(&c.Encryption), asChoice(encryptions)),

@@ -10,14 +10,11 @@ import (
 
 // Snapshot returns the node's state.
 func (n *Node) Snapshot() Snapshot {
-	policy := n.policy.Info()
+	policy, rollout := n.policy.Status()
 	s := Snapshot{
-		Time: time.Now(),
-		Node: NodeInfo{Name: n.terms.Name, Incarnation: n.terms.Incarnation, Labels: maps.Clone(n.terms.Labels)},
-		Policy: PolicyInfo{
-			Name: policy.Name, Source: policy.Source, Hash: policy.Hash, Hooks: policy.Hooks, Loaded: policy.Loaded,
-			Swaps: policy.Swaps, Calls: policy.Calls, Failures: policy.Failures,
-		},
+		Time:   time.Now(),
+		Node:   NodeInfo{Name: n.terms.Name, Incarnation: n.terms.Incarnation, Labels: maps.Clone(n.terms.Labels)},
+		Policy: policy, Rollout: rollout,
 	}
 	limits := n.config.Limits
 	s.Budgets = []Budget{

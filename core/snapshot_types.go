@@ -3,6 +3,7 @@ package core
 import (
 	"time"
 
+	"github.com/wasmlane/wasmlane/plugins"
 	"github.com/wasmlane/wasmlane/sdk"
 )
 
@@ -13,6 +14,7 @@ type Snapshot struct {
 	Node      NodeInfo           `json:"node"`
 	Listening []string           `json:"listening"`
 	Policy    PolicyInfo         `json:"policy"`
+	Rollout   Rollout            `json:"rollout"`
 	Endpoints []EndpointSnapshot `json:"endpoints"`
 	// Budgets are those of the whole node.
 	Budgets []Budget `json:"budgets"`
@@ -27,21 +29,12 @@ type NodeInfo struct {
 	Labels      map[string]string `json:"labels"`
 }
 
-// PolicyInfo describes the policy in force.
-type PolicyInfo struct {
-	Name string `json:"name"`
-	// Source is "built-in", "LoadPolicy" or the watched file's path.
-	Source string `json:"source"`
-	// Hash is the module's SHA-256 in hex, and empty for the native built-in policy.
-	Hash   string    `json:"hash"`
-	Hooks  []string  `json:"hooks"`
-	Loaded time.Time `json:"loaded"`
-	// Swaps counts the modules that this node has put in force.
-	Swaps uint64 `json:"swaps"`
-	// Calls counts this policy's hook calls, and Failures those whose answer was not used.
-	Calls    uint64 `json:"calls"`
-	Failures uint64 `json:"failures"`
-}
+// PolicyInfo describes a policy. Its Source is "built-in", "LoadPolicy", the
+// watched file's path, or who pushed it.
+type PolicyInfo = plugins.Info
+
+// A Rollout is the candidate, the last good policy and the history of changes.
+type Rollout = plugins.Rollout
 
 // An EndpointSnapshot is one endpoint's state.
 type EndpointSnapshot struct {

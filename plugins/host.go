@@ -1,11 +1,13 @@
 // Package plugins runs policies: it loads and checks WebAssembly modules, swaps
-// them while they are being asked, and watches their files.
+// them while they are being asked, tries candidates beside them, rolls bad ones
+// back, and watches their files.
 //
 // A plugin only advises. Each of its answers is checked, and when a hook fails
 // the last good policy answers, or else the built-in one. So a question always
 // gets a usable answer in bounded time.
 //
-// Lock order: Host.loading, then Host.asking. Options.Report runs under neither.
+// Lock order: Host.loading, Host.changing, seat.mu. The functions in Options run
+// under neither of the last two.
 package plugins
 
 import (
@@ -13,7 +15,6 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/wasmlane/wasmlane/plugins/internal/sandbox"
 )
@@ -28,24 +29,24 @@ type Options struct {
 	// Report is told, on the goroutine that asked, when a hook trapped, ran over
 	// budget or gave an answer that failed its checks.
 	Report func(error)
+	// Changed is told of each change but a refusal, before the method that made
+	// it returns. It must not call Load or Close.
+	Changed func(Changed)
 }
 
-// Info describes the policy in force.
-type Info struct {
-	// Source is what Load was given. Hash is the module's SHA-256 in hex. For the
-	// native policy, Name and Source are "built-in" and Hash is empty.
-	Name, Source, Hash string
-	Hooks              []string
-	Loaded             time.Time
-	// Swaps counts the modules that the host has put in force. Calls counts the
-	// questions put to this policy, and Failures those that another had to answer.
-	Swaps, Calls, Failures uint64
+// Changed is a Change with its consequences.
+type Changed struct {
+	Change
+	// InForce names the policy in force if that is another than before, and is empty otherwise.
+	InForce string
+	// Affects reports whether another policy now governs an endpoint.
+	Affects func(endpoint uint64) bool
 }
 
 // A Host holds the policy in force. Any goroutine may call its methods.
 type Host struct {
-	report func(error)
-	log    *guestLog
+	options Options
+	log     *guestLog
 	// open ends at Close, and with it any compilation.
 	open     context.Context
 	shutDown context.CancelCauseFunc
@@ -54,31 +55,21 @@ type Host struct {
 	loading chan struct{}
 	modules moduleCache
 
-	// asking admits one caller to the guests. Changing current or lastGood takes
-	// both locks. Info loads current without either, so no slow hook delays it.
-	asking   sync.Mutex
-	current  atomic.Pointer[policy]
-	lastGood *policy
+	// changing admits one change of the lineup. Questions load it without a lock.
+	changing sync.Mutex
+	lineup   atomic.Pointer[lineup]
+	health   health
+
+	recorders recorders
 }
 
 // NewHost returns a host in which the native built-in policy answers. It does no
 // WebAssembly work before the first Load.
 func NewHost(options Options) *Host {
-	h := &Host{report: options.Report, log: newGuestLog(options.Logger), loading: make(chan struct{}, 1)}
+	h := &Host{options: options, log: newGuestLog(options.Logger), loading: make(chan struct{}, 1)}
 	h.open, h.shutDown = context.WithCancelCause(context.Background())
-	h.current.Store(nativePolicy(0))
+	h.lineup.Store(&lineup{live: nativeSeat()})
 	return h
-}
-
-// Info describes the policy in force.
-func (h *Host) Info() Info {
-	p := h.current.Load()
-	info := p.info
-	info.Hooks = p.manifest.HookNames()
-	// In this order, Failures never exceeds Calls.
-	info.Failures = p.failures.Load()
-	info.Calls = p.calls.Load()
-	return info
 }
 
 // Close ends any Load and frees all modules. The built-in policy answers from then on.
@@ -87,11 +78,10 @@ func (h *Host) Close() error {
 	h.loading <- struct{}{}
 	defer func() { <-h.loading }()
 
-	h.asking.Lock()
-	defer h.asking.Unlock()
-	h.current.Swap(nativePolicy(h.current.Load().info.Swaps)).stop()
-	h.lastGood.stop()
-	h.lastGood = nil
+	h.changing.Lock()
+	defer h.changing.Unlock()
+	old := h.lineup.Load()
+	h.replaceLocked(&lineup{live: nativeSeat(), swaps: old.swaps, history: old.history})
 	h.modules.close()
 	return nil
 }

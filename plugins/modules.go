@@ -58,10 +58,10 @@ func try(code *sandbox.Module) (abi.Manifest, error) {
 }
 
 // trim frees the oldest modules beyond keptModules, but none that inUse runs.
-func (c *moduleCache) trim(inUse ...*policy) {
+func (c *moduleCache) trim(inUse []*seat) {
 	excess := len(c.recent) - keptModules
 	c.recent = slices.DeleteFunc(c.recent, func(m *module) bool {
-		if excess <= 0 || slices.ContainsFunc(inUse, func(p *policy) bool { return p != nil && p.module == m }) {
+		if excess <= 0 || slices.ContainsFunc(inUse, func(s *seat) bool { return s.module == m }) {
 			return false
 		}
 		excess--

@@ -36,16 +36,16 @@ type policy struct {
 
 	calls, failures atomic.Uint64
 
-	// Host.asking guards these. The instance is nil after a trap.
+	// seat.mu guards these. The instance is nil after a trap.
 	instance *sandbox.Instance
 	debtPaid [abi.NumHooks]time.Time
 	tried    bool
 	tally    tally
 }
 
-func nativePolicy(swaps uint64) *policy {
+func nativePolicy() *policy {
 	return &policy{
-		info:     Info{Name: builtinName, Source: builtinName, Loaded: time.Now(), Swaps: swaps},
+		info:     Info{Name: builtinName, Source: builtinName, Loaded: time.Now()},
 		manifest: native.Manifest(),
 	}
 }

@@ -61,8 +61,9 @@ type watcher struct {
 	// too coarse to show every write, so written says that an event named it.
 	seen    os.FileInfo
 	written bool
-	// loaded is the hash of the file's last content, if that was accepted.
-	loaded [sha256.Size]byte
+	// tried is the hash of what was last passed to load. Whatever became of it,
+	// refused or rolled back, it is not passed again until the content has changed.
+	tried [sha256.Size]byte
 }
 
 func (w *watcher) Close() error {
@@ -111,8 +112,6 @@ func (w *watcher) check() error {
 	if !changed {
 		return nil
 	}
-	previous := w.loaded
-	w.loaded = [sha256.Size]byte{}
 	if err != nil {
 		return watchError(w.path, err)
 	}
@@ -121,13 +120,11 @@ func (w *watcher) check() error {
 		return refused(w.path, err)
 	}
 	sum := sha256.Sum256(wasm)
-	if sum != previous {
-		if err := w.load(wasm); err != nil {
-			return err
-		}
+	if sum == w.tried {
+		return nil
 	}
-	w.loaded = sum
-	return nil
+	w.tried = sum
+	return w.load(wasm)
 }
 
 // follow watches the directories of the path and of what it now leads to. One
