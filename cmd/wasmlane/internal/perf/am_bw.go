@@ -37,8 +37,8 @@ func (t *trial) messageSender(i int) sender {
 	return t.windowed(t.Verify, t.layout().slots, func(window *core.Window) sendFunc {
 		return func(ctx context.Context, n int) error {
 			for range n {
-				out := src.next()
-				if err := window.Send(ctx, id, out.Header, out.Payload); err != nil {
+				payload := src.next()
+				if err := window.Send(ctx, id, src.header(payload), payload); err != nil {
 					return err
 				}
 			}
@@ -58,7 +58,8 @@ func (t *trial) batchSender(i int) sender {
 			batch := whole[:min(n, len(whole))]
 			if src.fixed == nil {
 				for i := range batch {
-					batch[i] = src.rotate()
+					payload := src.rotate()
+					batch[i] = core.Outgoing{Header: src.header(payload), Payload: payload}
 				}
 			}
 			if _, err := t.ep.SendBatch(ctx, t.ID, batch); err != nil {

@@ -94,8 +94,8 @@ func (r *rally) bounce(m core.Message) {
 
 // send sends the next message, or ends the rally with the error.
 func (r *rally) send(m *core.Message) bool {
-	out := r.source.next()
-	if err := m.Reply(r.id, out.Header, out.Payload); err != nil {
+	payload := r.source.next()
+	if err := m.Reply(r.id, r.source.header(payload), payload); err != nil {
 		r.inFlight = 0
 		r.done <- err
 		return false

@@ -17,7 +17,7 @@ func putBwClient(ctx context.Context, t *trial) (runner, error) {
 		window, key, src, remote, done := t.ep.Window(t.Window), t.Key, t.newSource(i), t.layout().cursor(i), t.countHere(i)
 		put := func(ctx context.Context, n int) error {
 			for range n {
-				if err := window.Put(ctx, key, remote.advance(), src.next().Payload); err != nil {
+				if err := window.Put(ctx, key, remote.advance(), src.next()); err != nil {
 					return err
 				}
 			}

@@ -14,7 +14,7 @@ func rpcLatClient(_ context.Context, t *trial) (runner, error) {
 		return player{
 			ping: func(context.Context) error { return nil },
 			pong: func(ctx context.Context) error {
-				reply, err := ep.Call(ctx, echoMethod, src.next().Payload)
+				reply, err := ep.Call(ctx, echoMethod, src.next())
 				replies.take(reply)
 				return err
 			},
@@ -43,7 +43,7 @@ func bulkBwClient(_ context.Context, t *trial) (runner, error) {
 		src, done := src, t.countHere(i)
 		return sender{send: func(ctx context.Context, n int) error {
 			for range n {
-				if err := t.ask(ctx, span{sender: i, first: done.Received, count: 1}, done, core.Pullable(src.next().Payload)); err != nil {
+				if err := t.ask(ctx, span{sender: i, first: done.Received, count: 1}, done, core.Pullable(src.next())); err != nil {
 					return err
 				}
 				done.Received++

@@ -2,7 +2,6 @@ package perf
 
 import (
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/pattern"
-	"github.com/wasmlane/wasmlane/core"
 )
 
 // A ring hands out one goroutine's buffers in turn.
@@ -48,22 +47,29 @@ func (s spec) newSource(sender int) *source {
 	return src
 }
 
-// next returns the next message. It is small enough to be inlined.
-func (s *source) next() core.Outgoing {
+// next returns the next payload. It is small enough to be inlined.
+func (s *source) next() []byte {
 	if s.fixed != nil {
-		return core.Outgoing{Payload: s.fixed}
+		return s.fixed
 	}
 	return s.rotate()
 }
 
-func (s *source) rotate() core.Outgoing {
-	out := core.Outgoing{Payload: s.ring.next()}
+func (s *source) rotate() []byte {
+	payload := s.ring.next()
 	if s.verify {
-		out.Header = stampOf(out.Payload)
-		pattern.Fill(out.Header, out.Payload, s.sender, s.seq)
+		pattern.Fill(stampOf(payload), payload, s.sender, s.seq)
 		s.seq++
 	}
-	return out
+	return payload
+}
+
+// header returns the header for a message with a payload from next.
+func (s *source) header(payload []byte) []byte {
+	if !s.verify {
+		return nil
+	}
+	return stampOf(payload)
 }
 
 // stampOf returns the room behind a slot's payload.

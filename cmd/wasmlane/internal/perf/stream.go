@@ -61,7 +61,7 @@ func streamLatClient(ctx context.Context, t *trial) (runner, error) {
 		src, buffers, answers := t.newSource(i), t.layout().newRing(), t.countHere(i)
 		players[i] = player{
 			ping: func(context.Context) error {
-				_, err := stream.Write(src.next().Payload)
+				_, err := stream.Write(src.next())
 				return err
 			},
 			pong: func(context.Context) error { return readInto(stream, buffers, answers) },
@@ -107,7 +107,7 @@ func streamBwClient(ctx context.Context, t *trial) (runner, error) {
 					stream, err = t.openStream(ctx, i)
 				}
 				for ; n > 0 && err == nil; n-- {
-					_, err = stream.Write(src.next().Payload)
+					_, err = stream.Write(src.next())
 				}
 				return err
 			},

@@ -25,7 +25,7 @@ func tagLatClient(_ context.Context, t *trial) (runner, error) {
 	return latency(2, each(t.Senders, func(i int) player {
 		ep, tag, src, buffers, answers := t.ep, t.tag(i), t.newSource(i), t.layout().newRing(), t.countHere(i)
 		return player{
-			ping: func(ctx context.Context) error { return ep.SendTag(ctx, tag, src.next().Payload) },
+			ping: func(ctx context.Context) error { return ep.SendTag(ctx, tag, src.next()) },
 			pong: func(ctx context.Context) error {
 				buffer := buffers.next()
 				status, err := ep.RecvTag(ctx, tag, core.ExactTag, buffer)
@@ -69,7 +69,7 @@ func tagBwClient(_ context.Context, t *trial) (runner, error) {
 			return func(ctx context.Context, n int) error {
 				for range n {
 					stamped := tag | src.seq
-					if err := window.SendTag(ctx, stamped, src.next().Payload); err != nil {
+					if err := window.SendTag(ctx, stamped, src.next()); err != nil {
 						return err
 					}
 				}

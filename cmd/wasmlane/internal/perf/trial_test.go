@@ -155,7 +155,7 @@ func TestColdSourcesCoverTheirShare(t *testing.T) {
 	tr := spec{Size: 1 << 20, Cold: true, Senders: 64, Batch: 1, Window: 2}
 	src, buffers := tr.newSource(0), map[*byte]bool{}
 	for range 100 {
-		buffers[&src.next().Payload[0]] = true
+		buffers[&src.next()[0]] = true
 	}
 	if got := len(buffers) * tr.Size * tr.Senders; got != 512<<20 {
 		t.Errorf("the senders rotate through %d bytes", got)
