@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [browser, netns]
+  build-tags: [browser, guests, netns]
   allow-parallel-runners: true
 
 formatters:

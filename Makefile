@@ -2,6 +2,7 @@
 
 GOLANGCI_LINT := .tools/golangci-lint-v2.15.0/golangci-lint
 UCX_PERFTEST ?= $(or $(shell command -v ucx_perftest),.tools/ucx/bin/ucx_perftest)
+RUSTC ?= .tools/rust/bin/rustc
 PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 windows/amd64
 
 # For example: make bench ROWS='shm tag_bw' ROUNDS=3
@@ -11,7 +12,7 @@ ROUNDS ?= 5
 # For example: make soak SOAK=30s
 SOAK ?= 10m
 
-.PHONY: build demo test test-race test-browser test-netns test-interop soak lint generate check-generated cross bench bench-peers bench-costs bench-go bench-driver
+.PHONY: build demo test test-race test-browser test-netns test-guests test-interop soak lint generate check-generated cross bench bench-peers bench-costs bench-go bench-driver
 
 # Benchmarks must not share the machine with each other.
 .NOTPARALLEL:
@@ -38,6 +39,10 @@ test-browser:
 # Needs root, iproute2, nftables and tcpdump. Its traffic stays on loopback and in namespaces of its own.
 test-netns:
 	go test -tags netns -count 1 -v ./core -run 'Netns|KilledClients' -kills 200
+
+# Needs clang and lld. Go's test cache does not see a compiler's input.
+test-guests: $(filter .tools/%,$(RUSTC))
+	RUSTC='$(if $(findstring /,$(RUSTC)),$(abspath $(RUSTC)),$(RUSTC))' go test -count=1 -tags guests ./examples/guests
 
 test-interop:
 	go -C interop test ./...
@@ -85,3 +90,7 @@ bench-go:
 .tools/ucx/bin/ucx_perftest:
 	@command -v micromamba >/dev/null || { echo 'Install micromamba, or set UCX_PERFTEST to a ucx_perftest.' >&2; exit 1; }
 	micromamba create -y -p '$(CURDIR)/.tools/ucx' --override-channels -c conda-forge 'ucx=1.22'
+
+.tools/rust/bin/rustc:
+	@command -v micromamba >/dev/null || { echo 'Install micromamba, or set RUSTC to a rustc with the target wasm32-unknown-unknown.' >&2; exit 1; }
+	micromamba create -y -p '$(CURDIR)/.tools/rust' --override-channels -c conda-forge 'rust=1.96' 'rust-std-wasm32-unknown-unknown=1.96'
