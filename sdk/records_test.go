@@ -61,6 +61,10 @@ var frozen = []struct {
 		History: []sdk.ErrorClass{sdk.Refused, sdk.OutcomeUnknown}, OtherLanes: 4},
 		`2f000000 0100000000000000 0200000000000000 03000000 04000000 02 01 0100000065 0100000061 010000006c 02000000 0204`},
 	{&sdk.RetryDecision{Action: sdk.GiveUp, After: time.Microsecond}, `09000000 e803000000000000 03`},
+	{&sdk.Start{Params: sdk.Params{"k": "v"}, Previous: "p", State: []byte{255}}, `1c000000 01000000 0a000000 010000006b 0100000076 0100000070 01000000ff`},
+	{&abi.StartAnswer{Refused: true, Reason: "r"}, `06000000 01 0100000072`},
+	{&abi.SaveAnswer{State: "s"}, `05000000 0100000073`},
+	{&abi.CountersAnswer{Counts: []abi.Count{{N: 2, Name: "c"}}}, `15000000 01000000 0d000000 0200000000000000 0100000063`},
 }
 
 func TestFrozenLayouts(t *testing.T) {
@@ -121,6 +125,7 @@ func TestRoundTrip(t *testing.T) {
 	roundTrip(t, rapid.Make[sdk.RetryInput]())
 	roundTrip(t, rapid.Make[sdk.RetryDecision]())
 	roundTrip(t, rapid.Make[abi.Manifest]())
+	roundTrip(t, rapid.Make[abi.CountersAnswer]())
 }
 
 func roundTrip[T any](t *testing.T, values *rapid.Generator[T]) {

@@ -65,7 +65,11 @@ func AddCount(totals map[string]uint64, name string, n uint64) {
 	if len(name) > MaxCounterName {
 		name = strings.ToValidUTF8(name[:MaxCounterName], "")
 	}
-	if _, known := totals[name]; !known && len(totals) >= MaxCounters {
+	named := len(totals)
+	if _, found := totals[OtherCounter]; found {
+		named--
+	}
+	if _, known := totals[name]; !known && named >= MaxCounters {
 		name = OtherCounter
 	}
 	totals[name] += n
