@@ -3,6 +3,7 @@ package sdk
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/wasmlane/wasmlane/sdk/abi"
 )
@@ -27,12 +28,12 @@ func (in *SelectInput) Code(c *abi.Codec) {
 
 func (l *Lane) code(c *abi.Codec) {
 	record := c.Begin()
-	c.U64(&l.EagerHint)
-	c.I64((*int64)(&l.Latency))
-	c.I64((*int64)(&l.RoundTrip))
-	c.U64(&l.Bandwidth)
-	c.U64(&l.Throughput)
-	c.U64(&l.Failures)
+	// One call for all six, as calls are dear in a guest and lanes are many.
+	w := [...]uint64{l.EagerHint, uint64(l.Latency), uint64(l.RoundTrip), l.Bandwidth, l.Throughput, l.Failures}
+	if c.U64s(w[:]); c.Reading() {
+		l.EagerHint, l.Latency, l.RoundTrip = w[0], time.Duration(w[1]), time.Duration(w[2])
+		l.Bandwidth, l.Throughput, l.Failures = w[3], w[4], w[5]
+	}
 	c.Bool(&l.Encrypted)
 	c.String(&l.Name)
 	c.String(&l.Kind)
@@ -82,9 +83,7 @@ func (in *ReconfigureInput) Code(c *abi.Codec) {
 	record := c.Begin()
 	c.I64((*int64)(&in.PlanAge))
 	c.I64((*int64)(&in.Interval))
-	for i := range in.Sizes {
-		c.U64(&in.Sizes[i])
-	}
+	c.U64s(in.Sizes[:])
 	in.SelectInput.Code(c)
 	in.Plan.Code(c)
 	c.End(record)

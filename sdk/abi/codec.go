@@ -11,6 +11,8 @@ var ErrMalformed = errors.New("malformed record: a size or count reaches past it
 //
 // A reader skips fields that it does not know at a record's end, and leaves
 // zero those that an older writer did not know.
+//
+// A call is dear in a Go guest, so each method uses only helpers that are inlined.
 type Codec struct {
 	out []byte
 
@@ -47,12 +49,14 @@ func (c *Codec) Err() error {
 // Begin opens a record. Pass its result to End.
 func (c *Codec) Begin() int {
 	if !c.reading {
-		c.out = append(c.out, 0, 0, 0, 0)
+		c.put32(0)
 		return len(c.out)
 	}
 	outerEnd := c.end
-	size := c.Count(0, 1)
-	c.end = c.pos + size
+	if c.take(4) {
+		size := c.fit(load32(c.in[c.pos-4:c.pos]), 1)
+		c.end = c.pos + size
+	}
 	return outerEnd
 }
 
@@ -62,25 +66,20 @@ func (c *Codec) End(record int) {
 		c.pos, c.end = c.end, record
 		return
 	}
-	appendU32(c.out[:record-4], uint32(len(c.out)-record))
+	store32(c.out[record-4:record], uint32(len(c.out)-record))
 }
 
 // Count writes n, or reads a number of items of which each takes at least
 // itemSize bytes. It returns the number, and never one that cannot fit.
 func (c *Codec) Count(n, itemSize int) int {
 	if !c.reading {
-		c.out = appendU32(c.out, uint32(n))
+		c.put32(uint32(n))
 		return n
 	}
 	if !c.take(4) {
 		return 0
 	}
-	count := readU32(c.in[c.pos-4:])
-	if uint64(count)*uint64(itemSize) > uint64(c.end-c.pos) {
-		c.malformed, c.pos = true, c.end
-		return 0
-	}
-	return int(count)
+	return c.fit(load32(c.in[c.pos-4:c.pos]), itemSize)
 }
 
 // U8 codes one byte.
@@ -107,39 +106,52 @@ func (c *Codec) Bool(v *bool) {
 // U32 codes four bytes.
 func (c *Codec) U32(v *uint32) {
 	if !c.reading {
-		c.out = appendU32(c.out, *v)
+		c.put32(*v)
 	} else if c.take(4) {
-		*v = readU32(c.in[c.pos-4:])
+		*v = load32(c.in[c.pos-4 : c.pos])
 	}
 }
 
 // U64 codes eight bytes.
 func (c *Codec) U64(v *uint64) {
 	if !c.reading {
-		c.out = appendU32(appendU32(c.out, uint32(*v)), uint32(*v>>32))
+		c.put64(*v)
 	} else if c.take(8) {
-		*v = uint64(readU32(c.in[c.pos-8:])) | uint64(readU32(c.in[c.pos-4:]))<<32
+		*v = load64(c.in[c.pos-8 : c.pos])
+	}
+}
+
+// U64s codes each of words like U64, with no count.
+func (c *Codec) U64s(words []uint64) {
+	if size := 8 * len(words); c.reading && c.end-c.pos >= size {
+		loadWords(words, c.in[c.pos:c.pos+size])
+		c.pos += size
+		return
+	}
+	for i := range words {
+		c.U64(&words[i])
 	}
 }
 
 // I64 codes eight bytes in two's complement.
 func (c *Codec) I64(v *int64) {
 	if !c.reading {
-		c.out = appendU32(appendU32(c.out, uint32(*v)), uint32(*v>>32))
+		c.put64(uint64(*v))
 	} else if c.take(8) {
-		*v = int64(readU32(c.in[c.pos-8:])) | int64(readU32(c.in[c.pos-4:]))<<32
+		*v = int64(load64(c.in[c.pos-8 : c.pos]))
 	}
 }
 
 // String codes a length and that many bytes.
 func (c *Codec) String(v *string) {
-	n := c.Count(len(*v), 1)
 	if !c.reading {
+		c.put32(uint32(len(*v)))
 		c.out = append(c.out, *v...)
-		return
+	} else if c.take(4) {
+		n := c.fit(load32(c.in[c.pos-4:c.pos]), 1)
+		*v = c.in[c.pos : c.pos+n]
+		c.pos += n
 	}
-	*v = c.in[c.pos : c.pos+n]
-	c.pos += n
 }
 
 // take moves past n bytes if the record has them. A record may end before a
@@ -154,12 +166,21 @@ func (c *Codec) take(n int) bool {
 	return false
 }
 
-// encoding/binary would link reflect into every guest.
-
-func appendU32(b []byte, v uint32) []byte {
-	return append(b, byte(v), byte(v>>8), byte(v>>16), byte(v>>24))
+// fit returns count if the record has room for that many items, and else zero.
+func (c *Codec) fit(count uint32, itemSize int) int {
+	if uint64(count)*uint64(itemSize) > uint64(c.end-c.pos) {
+		c.malformed, c.pos = true, c.end
+		return 0
+	}
+	return int(count)
 }
 
-func readU32(s string) uint32 {
-	return uint32(s[0]) | uint32(s[1])<<8 | uint32(s[2])<<16 | uint32(s[3])<<24
+func (c *Codec) put32(v uint32) {
+	c.out = append(c.out, 0, 0, 0, 0)
+	store32(c.out[len(c.out)-4:], v)
+}
+
+func (c *Codec) put64(v uint64) {
+	c.out = append(c.out, 0, 0, 0, 0, 0, 0, 0, 0)
+	store64(c.out[len(c.out)-8:], v)
 }

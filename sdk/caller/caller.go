@@ -6,6 +6,7 @@ package caller
 import (
 	"fmt"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -16,7 +17,7 @@ import (
 // MaxName is the longest name of a policy, in bytes.
 const MaxName = 64
 
-// A Guest answers one encoded input. The answer is valid until the next call.
+// A Guest answers one encoded input, which it must not keep. The answer is valid until the next call.
 type Guest func(hook abi.Hook, input []byte) (answer []byte, err error)
 
 // Describe asks for the guest's name and hooks.
@@ -60,15 +61,27 @@ func (g Guest) Reconfigure(in sdk.ReconfigureInput) (sdk.ReconfigureAnswer, erro
 	return answer, badAnswer(answer.Plan.Check(in.Lanes))
 }
 
+// A scratch is what one question needs and the next can use again.
+type scratch struct {
+	codec abi.Codec
+	input []byte
+}
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
 func (g Guest) ask(hook abi.Hook, input, answer func(*abi.Codec)) error {
-	c := abi.Writer(make([]byte, 0, 512))
-	input(&c)
-	data, err := g(hook, c.Bytes())
+	s := scratches.Get().(*scratch)
+	defer scratches.Put(s)
+	c := &s.codec
+	*c = abi.Writer(s.input[:0])
+	input(c)
+	s.input = c.Bytes()
+	data, err := g(hook, s.input)
 	if err != nil {
 		return err
 	}
-	c = abi.Reader(data)
-	answer(&c)
+	*c = abi.Reader(data)
+	answer(c)
 	return badAnswer(c.Err())
 }
 

@@ -18,19 +18,6 @@ func (f *function) charge(weight int) (at int) {
 	return at
 }
 
-// bulk writes a bulk instruction and its charge. That comes afterwards, so that
-// the host sees the fuel together with the time that it stands for.
-func (f *function) bulk(instruction []byte) {
-	f.emit(opGlobalSet, f.scratch())
-	f.emit(opGlobalGet, f.scratch())
-	f.out = append(f.out, instruction...)
-	f.emit(opGlobalGet, f.fuel())
-	f.emit(opGlobalGet, f.scratch())
-	f.out = append(f.out, opI32Const, bulkShift, opI32ShrU, opI32Sub)
-	f.emit(opGlobalSet, f.fuel())
-	f.report()
-}
-
 // report writes code that calls the host if fuel or room has run out.
 func (f *function) report() {
 	f.branches++

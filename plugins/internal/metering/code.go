@@ -5,10 +5,6 @@ import "fmt"
 const (
 	// leastCharge stands for the work of a call or a loop that has no code.
 	leastCharge = 16
-	// A bulk instruction burns a unit for each 1<<bulkShift items, unless its length
-	// is a constant of at most smallBulk.
-	bulkShift = 3
-	smallBulk = 256
 	// A function above longBody bytes is charged as it returns too. Otherwise a deep
 	// stack of them, all paid in advance, could unwind for long without a report.
 	longBody = 4 << 10
@@ -38,6 +34,8 @@ type function struct {
 	out []byte
 	// frames are the open blocks. The first stands for the function itself.
 	frames []frame
+	// latest is the dispatch of the last loop that began, if it has one.
+	latest *dispatch
 	// entered is set once the charge for the whole body has been written.
 	entered bool
 	// previous holds where the last two instructions began, the latest first.
@@ -110,6 +108,7 @@ func (f *function) instruction(bodyWeight int) {
 	case opBrIf:
 		f.label()
 	case opBrTable:
+		f.skipTable(start)
 		for range f.count("branches", maxBranches) + 1 {
 			f.label()
 		}
@@ -128,7 +127,7 @@ func (f *function) instruction(bodyWeight int) {
 	case opGlobalGet, opGlobalSet:
 		f.index("global", int(f.globals))
 	case opMisc:
-		if f.skipMisc() && !f.followsSmallConstant() {
+		if f.skipMisc() && f.err == nil {
 			f.bulk(f.since(start))
 			return
 		}
@@ -150,6 +149,7 @@ func (f *function) open(op byte, start, bodyWeight int) {
 	opened := frame{start: start}
 	if op == opLoop {
 		opened.dispatch = findDispatch(f.reader, start)
+		f.latest = opened.dispatch
 		if weightAt := f.charge(bodyWeight); f.entered {
 			opened.weightAt = weightAt
 		}
@@ -164,11 +164,6 @@ func (f *function) close() {
 	if closed.weightAt != 0 {
 		appendSigned(f.out[:closed.weightAt], leastCharge+f.pos-closed.start)
 	}
-}
-
-func (f *function) followsSmallConstant() bool {
-	length, ok := f.constantAt(f.previous[0])
-	return ok && length <= smallBulk
 }
 
 // constantAt returns the value of the instruction at pos, if that is an i32.const

@@ -44,6 +44,16 @@ func findDispatch(r reader, start int) *dispatch {
 	return &d
 }
 
+// skipTable goes before a br_table. A Go function is entered with a zero for its
+// dispatch, and a test for that is much quicker than an indirect jump.
+func (f *function) skipTable(at int) {
+	if d := f.latest; d != nil && d.tableAt == at && len(d.labels) > 0 && int64(d.labels[0]) < int64(d.blocks) {
+		f.out = append(f.out, opI32Eqz)
+		f.emit(opBrIf, d.labels[0])
+		f.emit(opLocalGet, d.local)
+	}
+}
+
 // shortcut returns the label to which a br can go in place of the given one.
 func (f *function) shortcut(label uint32) uint32 {
 	innermost := len(f.frames) - 1

@@ -2,7 +2,7 @@
 // as it runs. Compiled code cannot be interrupted, and wazero's own guards leave
 // it at every call and loop, which costs several times a policy's real work.
 //
-// The module gains one import and three globals, none of which its own code can
+// The module gains one import and a few globals, none of which its own code can
 // name. Each function entry, loop header and bulk instruction burns fuel, about
 // one unit for each byte of code that may run before the next. When a Slice is
 // burnt, or calls nest past MaxDepth, the module calls
@@ -11,6 +11,9 @@
 //
 // with what is left of each, so one of them is negative. The host returns the new
 // fuel, or stops the guest.
+//
+// Two habits of Go's compiler that are slow under wazero are straightened out on
+// the way: see dispatch.go and bulk.go.
 //
 // The input is untrusted. Rewrite refuses what it does not understand and what
 // would overwhelm the compiler, and leaves type checking to the compiler.

@@ -61,6 +61,13 @@ const (
 	miscTableCopy
 )
 
+// What may follow opVector.
+const (
+	vectorLoad  = 0x00
+	vectorStore = 0x0b
+	vectorConst = 0x0c
+)
+
 // skipImmediates moves past the rest of an instruction that needs no rewriting.
 // Where it and the compiler could disagree on an instruction's end, code could
 // hide in an immediate. So opcodes and reserved bytes must have their shortest form.
@@ -121,7 +128,7 @@ func (r *reader) skipMisc() (bulk bool) {
 
 func (r *reader) skipVector() {
 	switch op := r.byte(); {
-	case op <= 0x0b, op == 0x5c, op == 0x5d: // Loads and stores.
+	case op <= vectorStore, op == 0x5c, op == 0x5d: // Loads and stores.
 		r.skipAddress()
 	case op <= 0x0d: // A constant or a shuffle.
 		r.bytes(16)

@@ -48,9 +48,12 @@ type signature struct {
 }
 
 // The added globals follow the module's own.
-func (m *module) fuel() uint32    { return m.globals }
-func (m *module) room() uint32    { return m.globals + 1 }
-func (m *module) scratch() uint32 { return m.globals + 2 }
+func (m *module) fuel() uint32 { return m.globals }
+func (m *module) room() uint32 { return m.globals + 1 }
+
+// These two hold a bulk instruction's operands for a moment.
+func (m *module) operand() uint32     { return m.globals + 2 }
+func (m *module) destination() uint32 { return m.globals + 3 }
 
 // function reads a function's index, and returns it moved past the added import.
 func (m *module) function(r *reader) uint32 {
@@ -129,12 +132,13 @@ func (m *module) plainSection(r *reader) []byte { return r.rest() }
 
 func (m *module) globalSection(r *reader) []byte {
 	m.globals = r.count("globals", maxGlobals)
-	out := appendU32(nil, m.globals+3)
+	added := []int{Slice, MaxDepth, 0, 0}
+	out := appendU32(nil, m.globals+uint32(len(added)))
 	for range m.globals {
 		out = m.constant(append(out, r.valueType(), r.byte()), r)
 	}
 	const mutable = 1
-	for _, initial := range []int{Slice, MaxDepth, 0} {
+	for _, initial := range added {
 		out = append(appendSigned(append(out, typeI32, mutable, opI32Const), initial), opEnd)
 	}
 	return out
