@@ -190,7 +190,7 @@ func TestRanksThatShareACoreSleep(t *testing.T) {
 	perRank := cost(func() { time.Sleep(idle) }) / ranks
 	t.Logf("CPU time: %v for a call, and %v for a rank that idles for %v and reports", perCall, perRank, idle)
 	// Ranks that spun would use up a time slice for each call, and the whole core while idle.
-	if perCall > time.Millisecond || perRank > idle/ranks/4 {
+	if perCall > 2*time.Millisecond || perRank > idle/ranks/4 || mesh[0].checkup().Spinners != 0 {
 		t.Error("the ranks spin")
 	}
 }

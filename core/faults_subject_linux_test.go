@@ -33,6 +33,7 @@ type checkup struct {
 	Pings, Transfers, FailedTransfers int64
 	PingFailure                       string
 	CPU                               time.Duration
+	Spinners                          int
 	Snapshot                          Snapshot
 }
 
@@ -212,6 +213,8 @@ func (s *subject) checkup() checkup {
 		Pings: s.pings.Load(), Transfers: s.transfers.Load(), FailedTransfers: s.failedTransfers.Load(),
 		CPU: time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), Snapshot: s.node.Snapshot(),
 	}
+	c.Spinners = s.node.config.Spinners
+	c.Snapshot.Errors = c.Snapshot.Errors[:min(len(c.Snapshot.Errors), 16)] // The answer must fit a line.
 	if err := s.pingFailure.Load(); err != nil {
 		c.PingFailure = (*err).Error()
 	}
