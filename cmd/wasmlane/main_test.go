@@ -95,11 +95,16 @@ func (p *process) fatal(problem string) {
 // expect waits for the next match in standard output, and returns its last group.
 func (p *process) expect(pattern string) string {
 	p.t.Helper()
+	return p.expectIn(&p.stdout, &p.seen, pattern)
+}
+
+func (p *process) expectIn(output *transcript, seen *int, pattern string) string {
+	p.t.Helper()
 	wanted := regexp.MustCompile(pattern)
 	for limit, ended := time.After(deadline), false; ; {
-		text := p.stdout.String()[p.seen:]
+		text := output.String()[*seen:]
 		if at := wanted.FindStringSubmatchIndex(text); at != nil {
-			p.seen += at[1]
+			*seen += at[1]
 			return text[at[len(at)-2]:at[len(at)-1]]
 		} else if ended {
 			p.fatal("it never printed " + pattern)

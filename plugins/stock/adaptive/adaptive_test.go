@@ -44,12 +44,13 @@ func (m *model) run(seconds int) (moves, onEth0 int) {
 			lane, messages, bulk := &in.Lanes[i], 0.0, 0.0
 			if lane.Name == m.plan.Ordered {
 				messages, bulk = min(m.messages, m.capacity[i]), m.bulk
-				in.Sizes[13] = uint64(messages / 6000)
+				in.Sizes[13] = uint64(messages / 4096)
 			}
 			if m.striped() {
 				bulk = m.bulk / 2
 			}
 			lane.Throughput = uint64(min(messages+bulk, m.capacity[i]))
+			in.Sizes[21] += (lane.Throughput - uint64(messages)) >> 20
 			if lane.RoundTrip += m.delay[i]; messages == m.capacity[i] {
 				lane.RoundTrip += 100 * time.Millisecond
 			}
@@ -72,6 +73,7 @@ func TestLeavesAndComesBack(t *testing.T) {
 		mostMoves      int
 	}{
 		"throttled under bulk": {0, endless, throttle, 0},
+		"throttled under both": {fast / 2, endless, throttle, 0},
 		"delayed":              {1e4, 0, func(m *model) { m.delay[0] = 50 * time.Millisecond }, 0},
 		// With no bulk to try the lane with, only messages can: once after each rest.
 		"throttled under messages": {endless, 0, throttle, 16},

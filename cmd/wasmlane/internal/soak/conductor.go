@@ -18,6 +18,9 @@ import (
 	"github.com/wasmlane/wasmlane/plugins/stock"
 )
 
+// policies are few enough to stay compiled, and a swap between them often moves traffic.
+var policies = []string{stock.Default, stock.PreferSHM, stock.PreferTCP}
+
 // A run is a number of laps. Each ends in a pause with the same peers connected,
 // so that the server's readings can be compared.
 const (
@@ -87,7 +90,7 @@ func (c *conductor) start() error {
 	}
 	c.survivors = append(c.survivors, server)
 	// This fills the compilation cache, so that later swaps are quick.
-	for _, policy := range stock.Names() {
+	for _, policy := range policies {
 		if _, err := ask(server, swap, policy); err != nil {
 			return err
 		}
@@ -160,7 +163,7 @@ func (c *conductor) sacrifice() error {
 // swapPolicy picks among those that have a choice of lanes.
 func (c *conductor) swapPolicy() error {
 	choosers := slices.DeleteFunc(slices.Clone(c.survivors), func(m *member) bool { return len(m.role.Lanes) == 1 })
-	moved, err := ask(pick(choosers), swap, pick(stock.Names()))
+	moved, err := ask(pick(choosers), swap, pick(policies))
 	c.swaps.Add(1)
 	c.moves.Add(int64(moved))
 	return err
