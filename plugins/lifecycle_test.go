@@ -3,6 +3,7 @@ package plugins_test
 import (
 	"compress/gzip"
 	"io"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -10,8 +11,11 @@ import (
 
 	"github.com/wasmlane/wasmlane/plugins"
 	"github.com/wasmlane/wasmlane/plugins/plugintest"
+	"github.com/wasmlane/wasmlane/plugins/testhost"
 	"github.com/wasmlane/wasmlane/sdk"
 	"github.com/wasmlane/wasmlane/sdk/abi"
+	"github.com/wasmlane/wasmlane/sdk/sdktest"
+	"github.com/wasmlane/wasmlane/sdk/sdktest/remote"
 )
 
 // A ledgerHost runs testdata/ledger.
@@ -52,6 +56,7 @@ func TestLifecycle(t *testing.T) {
 		"a new instance starts again": testNewInstanceStartsAgain,
 		"output is bounded":           testOutputIsBounded,
 		"too much state is dropped":   testTooMuchState,
+		"the harness swaps alike":     testHarnessSwapsAlike,
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := ledgerHost{newHost(t), wasm}
@@ -124,6 +129,24 @@ func testTooMuchState(t *testing.T, h ledgerHost) {
 	h.wantReason("c1")
 	if !strings.Contains(h.log.String(), "its state is lost") {
 		t.Errorf("the log does not tell of the loss:\n%s", &h.log)
+	}
+}
+
+func testHarnessSwapsAlike(t *testing.T, h ledgerHost) {
+	host, err := testhost.Start(t.Context(), h.wasm)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer host.Close()
+	t.Setenv(remote.Env, host.Socket())
+	policy := sdktest.New(t, sdk.Policy{Name: "ledger"}) // It has no hooks, so only the module can answer.
+	policy.Start(sdk.Start{Params: sdk.Params{"tag": "a"}})
+	policy.Select(both())
+	policy.Swap(sdk.Params{"tag": "b"})
+	h.loadParams(sdk.Params{"tag": "b"})
+	h.wantReason(policy.Select(both()).Reason)
+	if info := h.Info(); !slices.Equal(policy.Logs(), info.Logs) || !maps.Equal(policy.Counters(), info.Counters) {
+		t.Errorf("the harness has %q and %v, and the host %+v", policy.Logs(), policy.Counters(), info)
 	}
 }
 
