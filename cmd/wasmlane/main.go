@@ -15,6 +15,8 @@ import (
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/demo"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/perf"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/plugin"
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/policytest"
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/rollout"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/terminal"
 )
 
@@ -26,7 +28,10 @@ func main() {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(demo.Command(), keygenCommand(), perf.Command(), plugin.Command())
+	pluginCommand := plugin.Command()
+	pluginCommand.AddCommand(policytest.Command())
+	pluginCommand.AddCommand(rollout.Commands()...)
+	root.AddCommand(demo.Command(), keygenCommand(), perf.Command(), pluginCommand)
 
 	// Repeats stay caught, because make and timeout deliver one signal twice.
 	// Every shutdown is bounded.

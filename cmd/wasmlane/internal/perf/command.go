@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/child"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/flags"
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/rollout"
 	"github.com/wasmlane/wasmlane/core"
 )
 
@@ -108,6 +110,7 @@ func serveCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			defer o.profile.stop()
+			o.adminToken = os.Getenv(rollout.TokenVariable)
 			node, err := openServer(cmd.Context(), &o)
 			if err != nil {
 				return err

@@ -20,6 +20,8 @@ type nodeOptions struct {
 	encrypt bool
 	policy  string
 	profile cpuProfile
+	// adminToken is set only for `perf serve`.
+	adminToken string
 }
 
 func (o *nodeOptions) addFlags(cmd *cobra.Command) {
@@ -50,7 +52,7 @@ func (o *nodeOptions) peerArgs() []string {
 // A nil key selects the user's own.
 func (o *nodeOptions) open(ctx context.Context, name string, key []byte) (*core.Node, error) {
 	// All that am_lat has in flight may wait in the queue of replies.
-	config := core.Config{Name: name, Key: key, Limits: core.Limits{Replies: 2 * maxBuffers}}
+	config := core.Config{Name: name, Key: key, AdminToken: o.adminToken, Limits: core.Limits{Replies: 2 * maxBuffers}}
 	if o.lane != "" {
 		config.Lanes = []string{o.lane}
 	}
