@@ -1,6 +1,7 @@
 package plugins_test
 
 import (
+	"bytes"
 	"compress/gzip"
 	"io"
 	"maps"
@@ -147,6 +148,21 @@ func testHarnessSwapsAlike(t *testing.T, h ledgerHost) {
 	h.wantReason(policy.Select(both()).Reason)
 	if info := h.Info(); !slices.Equal(policy.Logs(), info.Logs) || !maps.Equal(policy.Counters(), info.Counters) {
 		t.Errorf("the harness has %q and %v, and the host %+v", policy.Logs(), policy.Counters(), info)
+	}
+}
+
+func TestBrokenCountersHookIsAskedOnce(t *testing.T) {
+	trapAtCounters := []byte{0x20, 0, 0x41, byte(abi.Counters), 0x46, 0x04, 0x40, 0x00, 0x0b}
+	manifest := func(hooks byte) []byte { return []byte{8, 0, 0, 0, hooks, 0, 0, 0} }
+	h := newHost(t)
+	h.load(bytes.Replace(rawGuest{hook: trapAtCounters}.wasm(), manifest(1<<abi.Retry), manifest(1<<abi.Retry|1<<abi.Counters), 1))
+	for range 3 {
+		if got := h.Retry(sdk.RetryInput{Target: sdk.TargetLane, Class: sdk.Temporary}); got.Action != sdk.GiveUp {
+			t.Fatalf("the policy did not answer: %+v", got)
+		}
+		if logs := h.Info().Logs; len(logs) != 1 || !strings.Contains(logs[0], "counters hook failed") {
+			t.Fatalf("logged %q", logs)
+		}
 	}
 }
 

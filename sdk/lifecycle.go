@@ -10,9 +10,9 @@ import (
 const (
 	// MaxState is the most bytes that Save may return.
 	MaxState = 32 << 10
-	// MaxParams is the most parameters at one load, and MaxParamBytes the most
-	// that their names and values take together.
-	MaxParams     = 64
+	// MaxParams is the most parameters at one load.
+	MaxParams = 64
+	// MaxParamBytes is the most that their names and values take together.
 	MaxParamBytes = 16 << 10
 )
 

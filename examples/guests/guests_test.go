@@ -57,7 +57,9 @@ func TestC(t *testing.T) {
 func TestRust(t *testing.T) {
 	wasm, host := build(t, cmp.Or(os.Getenv("RUSTC"), "rustc"),
 		"--edition 2024 --target wasm32-unknown-unknown --crate-type cdylib -O -C strip=symbols -D warnings rust/prefer.rs")
-	load := func(params sdk.Params) error { return host.Load(t.Context(), wasm, "prefer.rs", plugins.WithParams(params)) }
+	load := func(params sdk.Params) error {
+		return host.Load(t.Context(), wasm, "prefer.rs", plugins.WithParams(params))
+	}
 
 	// The reason's number shows that state crosses each swap.
 	for _, c := range []struct {
