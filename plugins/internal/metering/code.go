@@ -8,6 +8,8 @@ const (
 	// A function above longBody bytes is charged as it returns too. Otherwise a deep
 	// stack of them, all paid in advance, could unwind for long without a report.
 	longBody = 4 << 10
+	// That many pairs of branches take as long to compile as one variable at one branch.
+	branchPairs = 32
 )
 
 func (m *module) codeSection(r *reader) []byte {
@@ -81,10 +83,10 @@ func (f *function) rewrite(s signature) {
 	f.out = append(f.out, opEnd)
 
 	effort := (locals + int64(f.globals) + 1) * (f.branches + f.calls + 1)
-	f.effort += effort
+	f.effort += effort + f.branches*f.branches/branchPairs
 	f.within("branches", f.branches, maxBranches)
 	f.within("variables times branches and calls", effort, maxFunctionEffort)
-	f.within("variables times branches and calls in all", f.effort, maxModuleEffort)
+	f.within("steps of compiling in all", f.effort, maxModuleEffort)
 }
 
 func (f *function) instruction(bodyWeight int) {

@@ -49,12 +49,13 @@ const (
 	maxTable     = 1 << 20
 	maxSegments  = 200_000
 	maxLocals    = 10_000
-	maxBody      = 1 << 20
+	maxBody      = 256 << 10
 	// The compiler's time and memory grow with the square of a function's branches,
-	// and with its variables times its branches and calls.
-	maxBranches       = 50_000
-	maxFunctionEffort = 4 << 20
-	maxModuleEffort   = 64 << 20
+	// and with its variables times its branches and calls. A Go guest with net/http,
+	// of 11 MiB, uses under a third of each of these three.
+	maxBranches       = 10_000
+	maxFunctionEffort = 1 << 20
+	maxModuleEffort   = 48 << 20
 )
 
 // Every error of Rewrite matches one of these.

@@ -140,7 +140,7 @@ func TestRefusals(t *testing.T) {
 		"long function":     {single(make([]byte, maxBody)), ErrTooComplex, "bytes of code"},
 		"branches":          {single(blocks(maxBranches)), ErrTooComplex, "branches"},
 		"locals in blocks":  {program{functions: []body{{locals: 5000, code: blocks(5000)}}}, ErrTooComplex, "variables times"},
-		"many such":         {program{functions: slices.Repeat([]body{{locals: 1000, code: blocks(500)}}, 500)}, ErrTooComplex, "in all"},
+		"many such":         {program{functions: slices.Repeat([]body{{locals: 1000, code: blocks(500)}}, 200)}, ErrTooComplex, "in all"},
 	} {
 		if _, err := Rewrite(c.wasm()); !errors.Is(err, c.kind) || !strings.Contains(err.Error(), c.words) {
 			t.Errorf("%s: got %v, want %q and %q", name, err, c.kind, c.words)
