@@ -64,8 +64,9 @@ func (p *Protocol) handle(kind wire.Kind, arg uint64, frames []hostfabric.Arriva
 	b := &p.batch
 	b.frames, b.packed, b.headerLength = frames, kind == wire.MessageBatch, int(headerLength)
 	p.config.Consumer.HandleBatch(id, b)
-	if len(b.rest) > 0 {
-		*b = Batch{}
+	malformed := len(b.rest) > 0
+	b.frames, b.rest, p.one[0].Data = nil, nil, nil // An idle endpoint must not pin their memory.
+	if malformed {
 		return fault.Violation("a batch ends inside a message")
 	}
 	return nil

@@ -232,6 +232,10 @@ func (src *source) Arm() bool {
 			return false
 		}
 		s.keepLentLocked(lane)
+		// Old arrivals would keep the driver's freed buffers from the collector.
+		for i := 0; i < len(lane.arrivals) && lane.arrivals[i].Data != nil; i++ {
+			lane.arrivals[i].Data = nil
+		}
 		lane.armed = lane.driver.WakeOnArrival()
 		idle = idle && lane.armed && lane.sendFailure.Load() == nil
 	}
