@@ -91,7 +91,7 @@ func run(ctx context.Context) error {
 			log.Print(c.Name)
 			ctx, cancel := context.WithTimeout(ctx, runLimit+20*time.Duration(*rounds)**runLength)
 			defer cancel()
-			measured, err := c.Measure(ctx, costs.Effort{Rounds: *rounds, Run: *runLength, Endpoints: 1000, Tags: 100_000})
+			measured, err := c.Measure(ctx, costs.Effort{Rounds: *rounds, Run: *runLength, Endpoints: 1000, Tags: 100_000, Swaps: 1000})
 			figures = append(figures, measured...)
 			return err
 		})

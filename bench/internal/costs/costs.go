@@ -19,8 +19,8 @@ type Effort struct {
 	// Rounds and Run scale the number of samples and the length of each.
 	Rounds int
 	Run    time.Duration
-	// Endpoints and Tags are the large numbers of idle endpoints and of waiting tags.
-	Endpoints, Tags int
+	// These are the large numbers of idle endpoints, of waiting tags and of policy swaps.
+	Endpoints, Tags, Swaps int
 }
 
 // A Cost is one experiment, which may give several figures.
@@ -33,7 +33,10 @@ type Cost struct {
 var All = []Cost{
 	{"cost: allocations", allocations},
 	{"cost: policy and dashboard", oversight},
+	{"cost: policy decision", decisions},
 	{"cost: pause at a swap", swapPauses},
+	{"cost: re-plan at a swap", replanning},
+	{"cost: memory after swaps", swapMemory},
 	{"cost: lane failure", laneFailure},
 	{"cost: open, dial, killed peer", lifeCycle},
 	{"cost: idle node", idleNodes},
