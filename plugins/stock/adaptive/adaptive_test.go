@@ -23,6 +23,8 @@ type model struct {
 	messages, bulk float64
 	capacity       [2]float64
 	delay          [2]time.Duration
+	// average trails the round trips as the core's does, by two probes a second.
+	average [2]time.Duration
 }
 
 func twoLinks() sdk.SelectInput {
@@ -52,8 +54,10 @@ func (m *model) run(seconds int) (moves, onEth0 int) {
 			lane.Throughput = uint64(min(messages+bulk, m.capacity[i]))
 			in.Sizes[21] += (lane.Throughput - uint64(messages)) >> 20
 			if lane.RoundTrip += m.delay[i]; messages == m.capacity[i] {
-				lane.RoundTrip += 100 * time.Millisecond
+				lane.RoundTrip += time.Duration(4e6/m.capacity[i]*float64(time.Second)) + 50*time.Millisecond
 			}
+			m.average[i] += (lane.RoundTrip - m.average[i]) * 7 / 16
+			lane.RoundTrip = m.average[i]
 		}
 		if m.plan, _ = m.h.Reconfigure(in); m.plan.Ordered != in.Plan.Ordered {
 			moves++
@@ -107,7 +111,7 @@ func TestGoodLanesDoNotTakeTurns(t *testing.T) {
 func TestOneBadTickIsForgiven(t *testing.T) {
 	m := newModel(t, 1e4, 0)
 	for i := range 20 {
-		m.delay[0] = time.Duration(i%2) * time.Second
+		m.delay[0] = time.Duration(max(i%5-3, 0)) * 16 * time.Millisecond
 		if moves, _ := m.run(1); moves > 0 {
 			t.Fatalf("it moved at tick %d", i)
 		}
@@ -136,5 +140,24 @@ func TestSelectRemembersButAlwaysHasAPlan(t *testing.T) {
 	}
 	if plan := m.h.Select(situation.Remote(situation.TCP("eth0"))); plan.Ordered != eth0 {
 		t.Errorf("only the degraded lane: %+v", plan)
+	}
+}
+
+// Probes wait behind a slow lane's queue, so for a while it looks better than the lane that messages have just left.
+func TestALaneIsNotBlamedForAQueueThatHasLeft(t *testing.T) {
+	m := newModel(t, endless, 0)
+	m.capacity[0] = slow
+	for moves, seconds := 0, 0; moves < 2; seconds++ {
+		moved, _ := m.run(1)
+		if moves += moved; seconds > 60 {
+			t.Fatal("messages never tried the slow lane again")
+		}
+	}
+	in := sdk.ReconfigureInput{SelectInput: twoLinks(), Plan: m.plan, Interval: time.Second}
+	in.Lanes[0].Throughput, in.Sizes[13] = slow, uint64(slow)/4096
+	for in.Lanes[1].RoundTrip = 60 * time.Millisecond; in.Lanes[1].RoundTrip > time.Millisecond; in.Lanes[1].RoundTrip /= 2 {
+		if plan, changed := m.h.Reconfigure(in); changed {
+			t.Fatalf("at a round trip of %v: %+v", in.Lanes[1].RoundTrip, plan)
+		}
 	}
 }

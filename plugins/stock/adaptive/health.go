@@ -8,8 +8,12 @@ import (
 	"github.com/wasmlane/wasmlane/sdk"
 )
 
-// leastBulk is the bytes in a tick below which a stripe's shares are down to chance.
-const leastBulk = 1 << 20
+const (
+	// leastBulk is the bytes in a tick below which a stripe's shares are down to chance.
+	leastBulk = 1 << 20
+	// afterglow is how long a lane's averaged round trip still shows the queue of messages that have left it.
+	afterglow = 5 * time.Second
+)
 
 type state uint8
 
@@ -26,9 +30,11 @@ type lane struct {
 	state state
 	// age is the time in this state, and rest the length of the latest rest.
 	age, rest time.Duration
+	// glow is what is left of the afterglow.
+	glow time.Duration
 	// poorTicks, fairTicks and slowTicks count ticks in a row.
 	poorTicks, fairTicks, slowTicks int
-	// ceiling is what the lane carried when it last had a queue, or zero if that is not known.
+	// ceiling is what the lane carried when messages last queued on it, or zero if that is not known.
 	ceiling    uint64
 	ceilingAge time.Duration
 }
@@ -57,7 +63,8 @@ func (s *settings) judge(lanes []*lane, in sdk.ReconfigureInput) {
 	for _, l := range lanes {
 		rivals := rivalsOf(l, lanes)
 		slow := slices.ContainsFunc(rivals, func(r *lane) bool { return s.lags(l, r) })
-		s.measure(l, slow, in.Interval)
+		ordered := l.Name == in.Plan.Ordered
+		s.measure(l, ordered, slow, in.Interval)
 		if l.state == resting {
 			if l.age >= l.rest && !slow {
 				l.enter(onProbation)
@@ -66,7 +73,7 @@ func (s *settings) judge(lanes []*lane, in sdk.ReconfigureInput) {
 		}
 		starved := traffic.Weight(in.Plan, l.Name) > 0 && bulk*in.Interval.Seconds() >= leastBulk && s.factor*float64(l.Throughput) < bulk
 		better := slices.IndexFunc(rivals, func(r *lane) bool {
-			return starved && r.Throughput > l.Throughput || s.lags(l, r) && s.hasRoom(r, l)
+			return starved && r.Throughput > l.Throughput || (ordered || l.glow == 0) && s.lags(l, r) && s.hasRoom(r, l)
 		})
 		if better < 0 {
 			l.poorTicks = 0
@@ -100,13 +107,16 @@ func (s *settings) hasRoom(rival, l *lane) bool {
 	return rival.ceiling == 0 && rival.state == healthy || s.factor*float64(l.Throughput) < float64(rival.ceiling)
 }
 
-func (s *settings) measure(l *lane, slow bool, interval time.Duration) {
+func (s *settings) measure(l *lane, ordered, slow bool, interval time.Duration) {
 	l.age, l.ceilingAge = l.age+interval, l.ceilingAge+interval
-	if l.slowTicks++; !slow {
+	if l.glow = max(l.glow-interval, 0); ordered {
+		l.glow = afterglow
+	}
+	if l.slowTicks++; !slow || !ordered {
 		l.slowTicks = 0
 	}
 	switch {
-	case l.state != resting && l.slowTicks >= s.ticks, l.ceiling > 0 && l.Throughput > l.ceiling:
+	case l.slowTicks >= s.ticks, l.ceiling > 0 && l.Throughput > l.ceiling:
 		l.ceiling, l.ceilingAge = l.Throughput, 0
 	case l.ceilingAge > s.maxRest:
 		l.ceiling = 0

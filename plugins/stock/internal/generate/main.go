@@ -1,5 +1,4 @@
-// Command generate builds embedded/NAME.wasm.gz from the policy in DIR, for each
-// argument NAME=DIR.
+// Command generate builds embedded/stock.wasm.gz, the module that holds every stock policy.
 package main
 
 import (
@@ -7,27 +6,27 @@ import (
 	"compress/gzip"
 	"context"
 	"errors"
+	"fmt"
 	"log"
 	"os"
-	"path/filepath"
-	"strings"
 
 	"github.com/wasmlane/wasmlane/plugins/gobuild"
+	"github.com/wasmlane/wasmlane/plugins/stock/internal/bundle"
 )
 
 func main() {
-	for _, arg := range os.Args[1:] {
-		name, dir, _ := strings.Cut(arg, "=")
-		if err := generate(name, dir); err != nil {
-			log.Fatal(err)
-		}
+	if err := generate(); err != nil {
+		log.Fatal(err)
 	}
 }
 
-func generate(name, dir string) error {
-	wasm, err := gobuild.Policy(context.Background(), dir)
+func generate() error {
+	wasm, err := gobuild.Policy(context.Background(), "internal/bundle/wasm")
 	if err != nil {
 		return err
+	}
+	if n := bytes.Count(wasm, []byte(bundle.Slot)); n != 1 {
+		return fmt.Errorf("the module holds the slot for a policy's name %d times, and must hold it once", n)
 	}
 	var packed bytes.Buffer
 	w, err := gzip.NewWriterLevel(&packed, gzip.BestCompression)
@@ -38,5 +37,5 @@ func generate(name, dir string) error {
 	if err := errors.Join(err, w.Close()); err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join("embedded", name+".wasm.gz"), packed.Bytes(), 0o644)
+	return os.WriteFile("embedded/stock.wasm.gz", packed.Bytes(), 0o644)
 }
