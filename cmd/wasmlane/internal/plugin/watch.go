@@ -33,8 +33,9 @@ func (b builder) watch(ctx context.Context) error {
 			if changesSource(event) {
 				due.Reset(settleTime)
 			}
-		case <-changes.Errors:
-			due.Reset(settleTime) // Events were lost.
+		case err := <-changes.Errors:
+			fmt.Fprintln(b.stderr, "a change may have been missed:", terminal.Plain(err.Error()))
+			due.Reset(settleTime)
 		case <-due.C:
 			// Folders come first, so that a save during the build causes another.
 			if err := watchFolders(changes); err != nil {
