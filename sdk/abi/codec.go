@@ -123,13 +123,18 @@ func (c *Codec) U64(v *uint64) {
 
 // U64s codes each of words like U64, with no count.
 func (c *Codec) U64s(words []uint64) {
-	if size := 8 * len(words); c.reading && c.end-c.pos >= size {
+	switch size := 8 * len(words); {
+	case !c.reading:
+		for _, word := range words {
+			c.put64(word)
+		}
+	case c.end-c.pos >= size:
 		loadWords(words, c.in[c.pos:c.pos+size])
 		c.pos += size
-		return
-	}
-	for i := range words {
-		c.U64(&words[i])
+	default: // The record ends among them.
+		for i := range words {
+			c.U64(&words[i])
+		}
 	}
 }
 
