@@ -59,7 +59,7 @@ func (n *Node) handleChange(method string, change func(context.Context, Call, ad
 			n.report(call.Endpoint, errlog.Subject{Op: "call " + quoted(method), Peer: call.Endpoint.label}, WithClass(Permanent, err))
 			return nil, err
 		}
-		n.config.Logger.Info("wasmlane: a peer changed the policy", "method", method, "peer", call.Endpoint.label, "in force", n.policy.Info().Name)
+		n.config.Logger.Info("wasmlane: a peer changed the policy", "method", method, "peer", call.Endpoint.label, "policy", n.policy.Info().Name)
 		return n.policyStatus()
 	})
 }
