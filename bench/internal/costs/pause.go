@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/wasmlane/wasmlane/bench/internal/stats"
+	"github.com/wasmlane/wasmlane/core"
 	"github.com/wasmlane/wasmlane/plugins/stock"
 )
 
@@ -41,11 +42,17 @@ func longestGap(trip func() error, event func() error) (float64, error) {
 	return millis(longest), <-happened
 }
 
-// swapPauses covers the whole of LoadPolicy, for modules that the node has compiled before.
+// swapPauses covers the takeover by a policy that has been started as a shadow, and then
+// the whole of LoadPolicy for modules that the node has compiled before. That also hashes
+// and starts the module, for which two busy cores must make room.
 func swapPauses(l *lab) (figures []Figure, err error) {
-	for _, c := range []struct{ name, other, otherLane string }{
-		{"Traffic pause at a policy swap", stock.Default, "shm"},
-		{"Traffic pause at a policy swap that changes the lane", stock.PreferTCP, "tcp"},
+	for _, c := range []struct {
+		name, other, otherLane string
+		started                bool
+	}{
+		{"Traffic pause when a started policy takes over and changes the lane", stock.PreferTCP, "tcp", true},
+		{"Traffic pause during LoadPolicy", stock.Default, "shm", false},
+		{"Traffic pause during LoadPolicy that changes the lane", stock.PreferTCP, "tcp", false},
 	} {
 		p, err := l.connect(stock.PreferSHM, "shm")
 		if err != nil {
@@ -61,8 +68,16 @@ func swapPauses(l *lab) (figures []Figure, err error) {
 		var took time.Duration
 		swap := func() (float64, error) {
 			swaps++
+			if c.started {
+				if err := p.node.LoadPolicy(l.ctx, modules[swaps%2], core.AsShadow()); err != nil {
+					return 0, err
+				}
+			}
 			gap, err := longestGap(trip, func() error {
 				defer func(start time.Time) { took = time.Since(start) }(time.Now())
+				if c.started {
+					return p.node.PromotePolicy()
+				}
 				return p.node.LoadPolicy(l.ctx, modules[swaps%2])
 			})
 			if err == nil && !uses(p.ep, lanes[swaps%2]) {
