@@ -17,8 +17,9 @@ type Codec struct {
 	out []byte
 
 	reading bool
-	// in is a string so that every string read from it shares one copy.
-	in string
+	in      []byte
+	// text is a copy of in from its first string on, which all strings share.
+	text string
 	// The unread part of the innermost record is in[pos:end].
 	pos, end  int
 	malformed bool
@@ -27,9 +28,10 @@ type Codec struct {
 // Writer returns a Codec that appends to buf.
 func Writer(buf []byte) Codec { return Codec{out: buf} }
 
-// Reader returns a Codec that reads a copy of data.
+// Reader returns a Codec that reads data, which must not change meanwhile.
+// Nothing that it reads refers to data.
 func Reader(data []byte) Codec {
-	return Codec{reading: true, in: string(data), end: len(data), malformed: len(data) == 0}
+	return Codec{reading: true, in: data, end: len(data), malformed: len(data) == 0}
 }
 
 // Reading reports whether c is a reader.
@@ -153,9 +155,14 @@ func (c *Codec) String(v *string) {
 		c.put32(uint32(len(*v)))
 		c.out = append(c.out, *v...)
 	} else if c.take(4) {
-		n := c.fit(load32(c.in[c.pos-4:c.pos]), 1)
-		*v = c.in[c.pos : c.pos+n]
-		c.pos += n
+		if n := c.fit(load32(c.in[c.pos-4:c.pos]), 1); n > 0 {
+			if c.text == "" {
+				c.text = string(c.in[c.pos:])
+			}
+			at := len(c.text) - (len(c.in) - c.pos)
+			*v = c.text[at : at+n]
+			c.pos += n
+		}
 	}
 }
 

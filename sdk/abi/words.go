@@ -4,14 +4,14 @@ package abi
 
 import "encoding/binary"
 
-func load32(s string) uint32 { return binary.LittleEndian.Uint32([]byte(s)) }
-func load64(s string) uint64 { return binary.LittleEndian.Uint64([]byte(s)) }
+func load32(b []byte) uint32 { return binary.LittleEndian.Uint32(b) }
+func load64(b []byte) uint64 { return binary.LittleEndian.Uint64(b) }
 
 func store32(b []byte, v uint32) { binary.LittleEndian.PutUint32(b, v) }
 func store64(b []byte, v uint64) { binary.LittleEndian.PutUint64(b, v) }
 
-func loadWords(words []uint64, s string) {
+func loadWords(words []uint64, b []byte) {
 	for i := range words {
-		words[i] = load64(s[8*i:][:8])
+		words[i] = load64(b[8*i:])
 	}
 }
