@@ -9,7 +9,7 @@ import (
 
 func TestEndpointMovesToSharedMemoryOnceThereIsRoom(t *testing.T) {
 	t.Parallel()
-	oneEndpoint := Config{Limits: Limits{SharedMemory: 600 << 10}}
+	oneEndpoint := Config{Limits: Limits{SharedMemory: nodeBudget(pairOn(t, "shm").server, "shared memory").Used}}
 	for side, configs := range map[string][2]Config{"client": {oneEndpoint, {}}, "server": {{}, oneEndpoint}} {
 		t.Run(side, func(t *testing.T) {
 			t.Parallel()

@@ -14,6 +14,7 @@ var settingCases = map[string]struct {
 }{
 	"KEY":             {Config{}, []string{strings.Repeat("07", KeySize)}},
 	"NAME":            {Config{Name: "Store 1"}, []string{"Store 1"}},
+	"ADMIN_TOKEN":     {Config{AdminToken: "A-token-of-some-length"}, []string{"A-token-of-some-length"}},
 	"SOCKET_DIR":      {Config{SocketDir: "/run/Lanes"}, []string{"/run/Lanes"}},
 	"ENCRYPTION":      {Config{Encryption: EncryptAlways}, []string{"always", "Always", "ALWAYS"}},
 	"LANES":           {Config{Lanes: []string{"tcp", "shm"}}, []string{"tcp,shm", "TCP, Shm", "tcp shm", "tcp,shm,"}},
@@ -62,7 +63,7 @@ func TestConfigWinsOverTheEnvironment(t *testing.T) {
 		t.Setenv(variablePrefix+name, c.typed[0])
 	}
 	mine := Config{
-		Name: "mine", Labels: map[string]string{"rack": "R2", "q": ""}, Encryption: EncryptNever, Lanes: []string{"tcp"}, SocketDir: "mine", Spinners: 1,
+		Name: "mine", AdminToken: "a-token-of-my-own-choice", Labels: map[string]string{"rack": "R2", "q": ""}, Encryption: EncryptNever, Lanes: []string{"tcp"}, SocketDir: "mine", Spinners: 1,
 		LaneTimeout: time.Minute, SessionTimeout: time.Minute, CloseTimeout: time.Minute, PolicyInterval: time.Minute,
 		Limits: Limits{1 << 21, 1 << 22, 1 << 23, 1 << 24, 1 << 25, 1 << 26, 1 << 27, 1 << 28, 1 << 29, 1 << 30},
 	}
