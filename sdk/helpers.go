@@ -26,8 +26,9 @@ func LowestLatency(lanes []Lane) Lane {
 }
 
 // HighestBandwidth returns the lanes that share the highest nominal bandwidth.
-func HighestBandwidth(lanes []Lane) []Lane {
-	var best []Lane
+func HighestBandwidth(lanes []Lane) []Lane { return highestBandwidth(nil, lanes) }
+
+func highestBandwidth(best, lanes []Lane) []Lane {
 	for _, lane := range lanes {
 		if len(best) > 0 && lane.Bandwidth > best[0].Bandwidth {
 			best = best[:0]
@@ -54,7 +55,8 @@ func NewPlan(reason string, ordered Lane, bulk ...Lane) Plan {
 // BestPlan orders on the lane with the lowest latency, and sends bulk over those
 // with the highest bandwidth.
 func BestPlan(reason string, lanes []Lane) Plan {
-	return NewPlan(reason, LowestLatency(lanes), HighestBandwidth(lanes)...)
+	var room [2]Lane // Enough for most endpoints, and an allocation is dear in a guest.
+	return NewPlan(reason, LowestLatency(lanes), highestBandwidth(room[:0], lanes)...)
 }
 
 // Prefer makes the BestPlan from the lanes of one kind, or from all of them
