@@ -14,7 +14,7 @@ var settingCases = map[string]struct {
 }{
 	"KEY":             {Config{}, []string{strings.Repeat("07", KeySize)}},
 	"NAME":            {Config{Name: "Store 1"}, []string{"Store 1"}},
-	"ADMIN_TOKEN":     {Config{AdminToken: "A-token-of-some-length"}, []string{"A-token-of-some-length"}},
+	"ADMIN_TOKEN":     {Config{}, []string{"A-token-of-some-length"}}, // Only the command reads it.
 	"SOCKET_DIR":      {Config{SocketDir: "/run/Lanes"}, []string{"/run/Lanes"}},
 	"ENCRYPTION":      {Config{Encryption: EncryptAlways}, []string{"always", "Always", "ALWAYS"}},
 	"LANES":           {Config{Lanes: []string{"tcp", "shm"}}, []string{"tcp,shm", "TCP, Shm", "tcp shm", "tcp,shm,"}},
