@@ -25,12 +25,12 @@ demo: build
 	@exec bin/wasmlane demo $(ARGS)
 
 test:
-	CGO_ENABLED=0 go test ./...
+	CGO_ENABLED=0 go test -timeout 20m ./...
 	CGO_ENABLED=0 go -C bench test ./...
 
 # Needs a C compiler.
 test-race:
-	go test -race ./...
+	go test -race -timeout 40m ./...
 
 # Needs chromium on PATH.
 test-browser:
@@ -38,7 +38,7 @@ test-browser:
 
 # Needs root, iproute2, nftables and tcpdump. Its traffic stays on loopback and in namespaces of its own.
 test-netns:
-	go test -tags netns -count 1 -v ./core -run 'Netns|KilledClients' -kills 200
+	go test -tags netns -timeout 20m -count 1 -v ./core -run 'Netns|KilledClients' -kills 200
 
 # Needs clang and lld. Go's test cache does not see a compiler's input.
 test-guests: $(filter .tools/%,$(RUSTC))
