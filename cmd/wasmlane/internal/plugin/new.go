@@ -55,6 +55,7 @@ const nextSteps = `The policy is in main.go. Next:
 
     cd %s
     go test ./...
+    wasmlane plugin test
     wasmlane plugin build
     wasmlane plugin check %[2]s
     wasmlane demo --policy %[2]s
