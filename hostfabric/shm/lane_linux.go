@@ -60,8 +60,7 @@ func (l *lane) Put(first, second uint64, head, body []byte) bool {
 		binary.LittleEndian.PutUint64(start[16:], binary.LittleEndian.Uint64(body))
 		binary.LittleEndian.PutUint64(start[8+len(body):], binary.LittleEndian.Uint64(body[len(body)-8:]))
 	} else {
-		frame := p.frame()[16:]
-		copy(frame[copy(frame, head):], body)
+		p.fill(p.frame()[16:], head, body)
 	}
 	p.publish(length)
 	if claim(&p.control.consumerAsleep) {

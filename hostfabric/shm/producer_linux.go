@@ -29,6 +29,7 @@ type producer struct {
 	released   uint64 // as last read
 	active     uint64 // from smallRing to ringSize
 	grow       func(size int) error
+	route      route
 	fence      atomic.Uint32
 }
 
@@ -40,11 +41,19 @@ func (p *producer) put(head, body []byte) error {
 			return err
 		}
 	}
-	frame := p.frame()
-	copy(frame[copy(frame, head):], body)
+	p.fill(p.frame(), head, body)
 	p.publish(length)
 	p.prefetch()
 	return nil
+}
+
+func (p *producer) fill(frame, head, body []byte) {
+	frame = frame[copy(frame, head):]
+	if p.route.pastCaches && len(body) >= minStreamed {
+		cpu.CopyPastCaches(frame, body)
+	} else {
+		copy(frame, body)
+	}
 }
 
 func (p *producer) fits(length uint64) bool { return p.tail+recordSize(length)+markSize <= p.limit }
@@ -64,7 +73,7 @@ func (p *producer) publish(length uint64) {
 func (p *producer) prefetch() {
 	if ahead := p.tail + prefetchAhead; ahead+prefetchSize < p.limit {
 		p.prefetched = p.tail + prefetchSize
-		cpu.PrefetchWrite((*[prefetchSize]byte)(p.data[ahead%ringSize:]))
+		cpu.PrefetchWrite(&p.data[ahead%ringSize])
 	}
 }
 
@@ -106,7 +115,9 @@ func (p *producer) makeRoom(need uint64) error {
 		default:
 			p.clearMark(beyond)
 			p.mark(p.tail).Store(skipFlag | (beyond - p.tail))
-			p.tail = beyond
+			if p.tail = beyond; !inTheWay && p.active == ringSize {
+				p.route.lapped(cpu.Now())
+			}
 		}
 	}
 }

@@ -1,9 +1,12 @@
 package cpu
 
+import "unsafe"
+
 // Pause tells the processor that the caller is spinning.
 func Pause()
 
-// PrefetchWrite starts to take ownership of two cache lines.
-//
+// PrefetchWrite starts to take ownership of the two cache lines at p.
+func PrefetchWrite[T any](p *T) { prefetchWrite(unsafe.Pointer(p)) }
+
 //go:noescape
-func PrefetchWrite(p *[128]byte)
+func prefetchWrite(p unsafe.Pointer)

@@ -4,7 +4,7 @@ TEXT ·Pause(SB), NOSPLIT, $0-0
 	PAUSE
 	RET
 
-TEXT ·PrefetchWrite(SB), NOSPLIT, $0-8
+TEXT ·prefetchWrite(SB), NOSPLIT, $0-8
 	MOVQ p+0(FP), AX
 
 	// PREFETCHW (AX) and 64(AX), which the assembler does not know.
