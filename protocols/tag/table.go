@@ -1,6 +1,10 @@
 package tag
 
-import "hash/maphash"
+import (
+	"hash/maphash"
+
+	"github.com/wasmlane/wasmlane/internal/cpu"
+)
 
 // A table finds the list of entries with a given key. It is a hash table with
 // linear probing whose slots hold no keys: with 100,000 entries a match is mostly
@@ -24,9 +28,17 @@ func (t *table) find(key pattern, list int) (index int, hash uint64) {
 		t.seed, t.slots = maphash.MakeSeed(), make([]slot, minSlots)
 	}
 	hash, mask := maphash.Comparable(t.seed, key), len(t.slots)-1
+	cpu.PrefetchWrite(&t.slots[int(hash)&mask]) // Probing and removal may run on into the next line.
 	for i := int(hash) & mask; ; i = (i + 1) & mask {
-		if s := &t.slots[i]; s.head == nil || s.hash == hash && indexKey(s.head, list) == key {
+		s := &t.slots[i]
+		if s.head == nil {
 			return i, hash
+		}
+		if s.hash == hash {
+			cpu.PrefetchWrite(s.head) // One miss, where reading and then writing its two lines would be several.
+			if indexKey(s.head, list) == key {
+				return i, hash
+			}
 		}
 	}
 }
