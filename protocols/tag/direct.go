@@ -13,6 +13,7 @@ type direct struct {
 // and size. It works only if nothing is queued that could come first, and the next
 // message matches, fits and arrives within a moment. Otherwise the caller must Post.
 func (p *Peer) Catch(tag, mask uint64, dst []byte) (got uint64, size int, ok bool) {
+	p.matcher.unexpected.indexes[withPeer].warm(pattern{p, tag, exact})
 	p.session.Lock()
 	// The peer's messages are queued only under this lock. A receive that is posted from now on is a later one.
 	if p.entries.Load() == 0 && p.matcher.anyPeer.Load() == 0 {

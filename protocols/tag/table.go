@@ -2,6 +2,7 @@ package tag
 
 import (
 	"hash/maphash"
+	"sync/atomic"
 
 	"github.com/wasmlane/wasmlane/internal/cpu"
 )
@@ -13,6 +14,8 @@ type table struct {
 	seed  maphash.Seed // so that a peer cannot choose tags that collide
 	slots []slot
 	count int
+	// large is slots, if they are too many for the cache. It can be read without the lock.
+	large atomic.Pointer[[]slot]
 }
 
 type slot struct {
@@ -20,7 +23,17 @@ type slot struct {
 	head *entry
 }
 
-const minSlots = 16
+const (
+	minSlots   = 16
+	largeSlots = 1 << 14
+)
+
+// warm starts to fetch a key's slot, so that the miss overlaps the work before find. It needs no lock.
+func (t *table) warm(key pattern) {
+	if slots := t.large.Load(); slots != nil {
+		cpu.PrefetchWrite(&(*slots)[int(maphash.Comparable(t.seed, key))&(len(*slots)-1)])
+	}
+}
 
 // find returns the slot of a key in an index, which is vacant if the key is not there.
 func (t *table) find(key pattern, list int) (index int, hash uint64) {
@@ -73,6 +86,11 @@ func (t *table) remove(e *entry, list int) {
 func (t *table) resize(size int) {
 	old := t.slots
 	t.slots = make([]slot, size)
+	if size >= largeSlots {
+		t.large.Store(new(t.slots))
+	} else {
+		t.large.Store(nil)
+	}
 	for _, s := range old {
 		if s.head != nil {
 			i := int(s.hash) & (size - 1)
