@@ -134,7 +134,8 @@ func TestTagsThatArrivedOutliveTheirSender(t *testing.T) {
 }
 
 func TestTagsOfDepartedSendersAreBounded(t *testing.T) {
-	p := connect(t, Config{}, Config{Limits: Limits{Backlog: 100 << 10}})
+	// A quarter of it holds two of the messages, and the 32 KiB that their endpoint counts for.
+	p := connect(t, Config{}, Config{Limits: Limits{Backlog: 4 * (25 + 32) << 10}})
 	for tag := range uint64(10) {
 		must(t, p.out.SendTag(soon(t), tag, payload(tag, 10<<10)))
 	}

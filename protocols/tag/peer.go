@@ -137,6 +137,9 @@ func (m *Matcher) queueLocked(from pattern, size int) *message {
 	return msg
 }
 
+// orphanedPeer is about what an ended endpoint takes, which its last message keeps alive.
+const orphanedPeer = 32 << 10
+
 // End implements session.Protocol. The payloads that have come can still be
 // received. They hold no credit any more, so the oldest go when there are too many.
 func (p *Peer) End(cause error) {
@@ -148,6 +151,9 @@ func (p *Peer) End(cause error) {
 	m.failReceivesLocked(p, cause)
 	for _, e := range m.unexpected.from(p) {
 		m.orphanBytes += e.message.cost()
+	}
+	if p.entries.Load() > 0 {
+		m.orphanBytes += orphanedPeer
 	}
 	for e := range m.unexpected.all {
 		if m.orphanBytes <= m.orphanLimit {
@@ -163,9 +169,10 @@ func (p *Peer) End(cause error) {
 
 func (m *Matcher) dequeueLocked(msg *message) {
 	m.unexpected.remove(&msg.entry)
-	msg.peer.entries.Add(-1)
-	if msg.peer.ended != nil {
-		m.orphanBytes -= msg.cost()
+	if left := msg.peer.entries.Add(-1); msg.peer.ended != nil {
+		if m.orphanBytes -= msg.cost(); left == 0 {
+			m.orphanBytes -= orphanedPeer
+		}
 	}
 }
 
