@@ -22,15 +22,13 @@ type Wire struct {
 	// Address is the listener's.
 	Address string
 
-	ends    [2]net.Conn
-	left    [2]atomic.Int64
-	flip    [2]atomic.Int64
-	carried [2]atomic.Int64
-	delay   atomic.Int64
-	silent  atomic.Bool
-	wasCut  atomic.Bool
-	broken  chan struct{}
-	hangUp  func()
+	ends   [2]net.Conn
+	left   [2]atomic.Int64
+	delay  atomic.Int64
+	silent atomic.Bool
+	wasCut atomic.Bool
+	broken chan struct{}
+	hangUp func()
 }
 
 type conn struct {
@@ -49,7 +47,6 @@ func newWire(address string) (w *Wire, dialler, listener net.Conn) {
 	})
 	for _, d := range []Direction{ToListener, ToDialler} {
 		w.left[d].Store(math.MaxInt64)
-		w.flip[d].Store(-1)
 		go w.carry(d)
 	}
 	return w, &conn{dialler, w}, &conn{listener, w}
@@ -83,10 +80,6 @@ func (w *Wire) pass(d Direction, to net.Conn, data []byte) bool {
 	}
 	left := w.left[d].Add(-int64(len(data)))
 	data = data[:max(int64(len(data))+min(left, 0), 0)]
-	start := w.carried[d].Add(int64(len(data))) - int64(len(data))
-	if at := w.flip[d].Load() - start; 0 <= at && at < int64(len(data)) {
-		data[at] ^= 0xff
-	}
 	if _, err := to.Write(data); err != nil {
 		return false
 	}
@@ -105,9 +98,6 @@ func (w *Wire) Cut() {
 // CutAfter breaks the connection once n more bytes have gone in one direction.
 func (w *Wire) CutAfter(d Direction, n int) { w.left[d].Store(int64(n)) }
 
-// Corrupt inverts the byte that comes n bytes from now in one direction.
-func (w *Wire) Corrupt(d Direction, n int) { w.flip[d].Store(w.carried[d].Load() + int64(n)) }
-
 // Silence drops everything from now on, and tells neither side.
 func (w *Wire) Silence() { w.silent.Store(true) }
 
@@ -116,9 +106,6 @@ func (w *Wire) Delay(d time.Duration) { w.delay.Store(int64(d)) }
 
 // WasCut reports whether Cut or CutAfter has struck.
 func (w *Wire) WasCut() bool { return w.wasCut.Load() }
-
-// Carried returns the bytes that have gone in one direction.
-func (w *Wire) Carried(d Direction) int { return int(w.carried[d].Load()) }
 
 // Broken reports whether the connection has ended, for any reason.
 func (w *Wire) Broken() bool {
