@@ -50,6 +50,7 @@ type Node struct {
 	events          eventHub
 	budgets         struct{ buffers, backlog, sharedMemory, streams *budget.Budget }
 	lobby           lobby
+	groups          groupList
 
 	// ctx ends, and goroutines is awaited, once the endpoints have closed.
 	ctx        context.Context

@@ -14,7 +14,7 @@ func (n *Node) Snapshot() Snapshot {
 	s := Snapshot{
 		Time:   time.Now(),
 		Node:   NodeInfo{Name: n.terms.Name, Incarnation: n.terms.Incarnation, Labels: maps.Clone(n.terms.Labels)},
-		Policy: policy, Rollout: rollout,
+		Policy: policy, Rollout: rollout, Groups: n.groups.snapshots(),
 	}
 	limits := n.config.Limits
 	s.Budgets = []Budget{

@@ -16,6 +16,7 @@ type Snapshot struct {
 	Policy    PolicyInfo         `json:"policy"`
 	Rollout   Rollout            `json:"rollout"`
 	Endpoints []EndpointSnapshot `json:"endpoints"`
+	Groups    []GroupSnapshot    `json:"groups"`
 	// Budgets are those of the whole node.
 	Budgets []Budget `json:"budgets"`
 	// Errors holds grouped failures, the most recent first.
