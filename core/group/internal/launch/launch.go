@@ -1,0 +1,139 @@
+// Package launch reads a process's place in a job from the variables that its
+// launcher set. It only parses: it resolves no name and opens no socket. The
+// environment is the user's own, so it is trusted, but it may hold slips.
+package launch
+
+import (
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"net"
+	"strconv"
+	"strings"
+)
+
+// A Job is one process's view of the job that it was started in.
+type Job struct {
+	// Launcher is "torchrun", "environment", "mpirun" or "srun".
+	Launcher string
+	// ID is the same for all ranks. It differs between jobs whose rank 0 share
+	// a host, and between restarts wherever the launcher tells them apart.
+	ID         string
+	Rank, Size int
+	// Master is the host:port at which rank 0's store listens.
+	Master string
+}
+
+var (
+	// ErrNoLauncher means that the environment describes no job.
+	ErrNoLauncher = errors.New("no launcher found: start the program with wasmlane run, torchrun, mpirun or srun, " +
+		"or set RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT")
+	// ErrNoMaster comes with a Job that lacks only Master, which a job with a store of its own can do without.
+	ErrNoMaster = errors.New("the address of rank 0 is unknown")
+)
+
+// A launcher says where a process finds its place.
+type launcher struct {
+	name string
+	// rank and size list variables, of which the first that is set counts.
+	rank, size []string
+	// id returns what tells this job from others.
+	id func(environment) []string
+	// host finds rank 0 when MASTER_ADDR does not name it.
+	host func(environment, Job) (string, error)
+	// port is rank 0's port, or zero to derive one from the job's ID.
+	port func(environment) (int, error)
+}
+
+// Detect finds the job in the variables that lookup returns, as [os.LookupEnv] does.
+func Detect(lookup func(string) (string, bool)) (Job, error) {
+	env := environment(lookup)
+	l, err := innermost(env)
+	if err != nil {
+		return Job{}, err
+	}
+	job, err := l.read(env)
+	if err != nil {
+		return job, fmt.Errorf("%s: %w", l.name, err)
+	}
+	return job, nil
+}
+
+// innermost picks the launcher that started this very process. Variables are
+// inherited, and the usual nesting is torchrun or mpirun inside Slurm.
+func innermost(env environment) (launcher, error) {
+	switch {
+	case env.has("RANK") && env.has("TORCHELASTIC_RUN_ID", "TORCHELASTIC_USE_AGENT_STORE"):
+		return torchrun, nil
+	case env.has("RANK") && env.has("WORLD_SIZE"):
+		return plain, nil
+	case env.has(mpirun.rank...):
+		return mpirun, nil
+	case inBatchScript(env):
+		return launcher{}, errors.New("this is a Slurm batch script, which is one process: start the ranks with srun")
+	case env.has(srun.rank...):
+		return srun, nil
+	case env.has("RANK", "WORLD_SIZE"):
+		return plain, nil
+	}
+	return launcher{}, ErrNoLauncher
+}
+
+func (l launcher) read(env environment) (job Job, err error) {
+	job.Launcher = l.name
+	if job.Size, err = env.number(1, maxSize, l.size...); err != nil {
+		return Job{}, err
+	}
+	if job.Rank, err = env.number(0, job.Size-1, l.rank...); err != nil {
+		return Job{}, fmt.Errorf("%w, for a job of size %d", err, job.Size)
+	}
+	job.ID = strings.Join(append([]string{l.name, env.text("WASMLANE_JOB_ID")}, l.id(env)...), ":")
+	job.Master, err = l.master(env, job)
+	return job, err
+}
+
+func (l launcher) master(env environment, job Job) (string, error) {
+	port, err := env.port("WASMLANE_MASTER_PORT")
+	if port == 0 && err == nil {
+		port, err = l.port(env)
+	}
+	if err != nil {
+		return "", err
+	}
+	host, err := env.host("MASTER_ADDR")
+	if host == "" && err == nil {
+		if job.Size == 1 {
+			return net.JoinHostPort(loopback, strconv.Itoa(port)), nil // Nobody dials it, so port 0 will do.
+		}
+		if host, err = l.host(env, job); err != nil {
+			err = fmt.Errorf("%w: %w", ErrNoMaster, err)
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	if port == 0 {
+		port = derivedPort(job.ID, env)
+	}
+	return net.JoinHostPort(host, strconv.Itoa(port)), nil
+}
+
+const (
+	maxSize  = 1 << 20
+	loopback = "127.0.0.1"
+
+	// Derived ports lie below PyTorch's defaults (29400, 29500), Kubernetes'
+	// node ports and the ports that Linux gives to outgoing connections.
+	firstDerivedPort, derivedPorts = 20000, 9000
+)
+
+// derivedPort is a port that all ranks work out alike, and that another job is unlikely to.
+func derivedPort(id string, env environment) int {
+	offset := int(crc32.ChecksumIEEE([]byte(id)) % derivedPorts)
+	if taken, _ := masterPort(env); taken == firstDerivedPort+offset {
+		offset = (offset + 1) % derivedPorts
+	}
+	return firstDerivedPort + offset
+}
+
+func masterPort(env environment) (int, error) { return env.port("MASTER_PORT") }
