@@ -17,34 +17,74 @@ import (
 
 const variablePrefix = "WASMLANE_"
 
-// variables maps each environment variable, less its prefix, to what sets its
-// field. A field that the program has set keeps its value.
-func (c *Config) variables() map[string]func(text string) error {
+// A setting joins a field of Config to its variable and to its line in a snapshot.
+type setting struct {
+	// field is the name in Config, and variable that in the environment, less its prefix.
+	field, variable string
+	// read takes the variable's text. A field that the program has set keeps its value.
+	read func(text string) error
+	// show returns the field as one would type it, and whether it is other than zero.
+	// Without it, the setting is in no snapshot.
+	show func() (text string, set bool)
+}
+
+// settings lists them all, in the order in which they are shown.
+func (c *Config) settings() []setting {
 	l := &c.Limits
-	return map[string]func(string) error{
-		"KEY":             func(string) error { return nil }, // see clusterKey
-		"ADMIN_TOKEN":     func(string) error { return nil }, // only the wasmlane command reads it
-		"NAME":            fill(&c.Name, asText),
-		"SOCKET_DIR":      fill(&c.SocketDir, asText),
-		"ENCRYPTION":      fill((*string)(&c.Encryption), asChoice(encryptions)),
-		"LANES":           c.fillLanes,
-		"LABELS":          c.fillLabels,
-		"SPINNERS":        fill(&c.Spinners, asSpinners),
-		"LANE_TIMEOUT":    fill(&c.LaneTimeout, asDuration),
-		"SESSION_TIMEOUT": fill(&c.SessionTimeout, asDuration),
-		"CLOSE_TIMEOUT":   fill(&c.CloseTimeout, asDuration),
-		"POLICY_INTERVAL": fill(&c.PolicyInterval, asDuration),
-		"MAX_ENDPOINTS":   fill(&l.Endpoints, asCount),
-		"MAX_HANDSHAKES":  fill(&l.Handshakes, asCount),
-		"MAX_STREAMS":     fill(&l.Streams, asCount),
-		"MAX_MESSAGE":     fill(&l.MaxMessage, asSize),
-		"MAX_BUFFERS":     fill(&l.Buffers, asSize),
-		"MAX_BACKLOG":     fill(&l.Backlog, asSize),
-		"MAX_REPLAY":      fill(&l.Replay, asSize),
-		"MAX_REPLIES":     fill(&l.Replies, asSize),
-		"MAX_LOANS":       fill(&l.Loans, asSize),
-		"MAX_SHM":         fill(&l.SharedMemory, asSize),
+	return []setting{
+		scalar("Name", "NAME", &c.Name, asText, plainly),
+		{"Labels", "LABELS", c.fillLabels, c.showLabels},
+		elsewhere("KEY"),         // see clusterKey and describeSecrets
+		elsewhere("ADMIN_TOKEN"), // the wasmlane command
+		scalar("Encryption", "ENCRYPTION", (*string)(&c.Encryption), asChoice(encryptions), plainly),
+		{"Lanes", "LANES", c.fillLanes, c.showLanes},
+		scalar("SocketDir", "SOCKET_DIR", &c.SocketDir, asText, plainly),
+		scalar("Spinners", "SPINNERS", &c.Spinners, asSpinners, plainly),
+		scalar("LaneTimeout", "LANE_TIMEOUT", &c.LaneTimeout, asDuration, plainly),
+		scalar("SessionTimeout", "SESSION_TIMEOUT", &c.SessionTimeout, asDuration, plainly),
+		scalar("CloseTimeout", "CLOSE_TIMEOUT", &c.CloseTimeout, asDuration, plainly),
+		scalar("PolicyInterval", "POLICY_INTERVAL", &c.PolicyInterval, asDuration, plainly),
+		scalar("Limits.Endpoints", "MAX_ENDPOINTS", &l.Endpoints, asCount, plainly),
+		scalar("Limits.Handshakes", "MAX_HANDSHAKES", &l.Handshakes, asCount, plainly),
+		scalar("Limits.Streams", "MAX_STREAMS", &l.Streams, asCount, plainly),
+		scalar("Limits.MaxMessage", "MAX_MESSAGE", &l.MaxMessage, asSize, showSize),
+		scalar("Limits.Buffers", "MAX_BUFFERS", &l.Buffers, asSize, showSize),
+		scalar("Limits.Backlog", "MAX_BACKLOG", &l.Backlog, asSize, showSize),
+		scalar("Limits.Replay", "MAX_REPLAY", &l.Replay, asSize, showSize),
+		scalar("Limits.Replies", "MAX_REPLIES", &l.Replies, asSize, showSize),
+		scalar("Limits.Loans", "MAX_LOANS", &l.Loans, asSize, showSize),
+		scalar("Limits.SharedMemory", "MAX_SHM", &l.SharedMemory, asSize, showSize),
 	}
+}
+
+// scalar is a setting whose field holds one value, and is zero if unset.
+func scalar[T comparable](name, variable string, field *T, parse func(string) (T, error), format func(T) string) setting {
+	var unset T
+	return setting{
+		field: name, variable: variable,
+		read: func(text string) error {
+			value, err := parse(text)
+			if *field == unset {
+				*field = value
+			}
+			return err
+		},
+		show: func() (string, bool) { return format(*field), *field != unset },
+	}
+}
+
+// elsewhere is a variable that other code reads. It is listed so that it is not taken for a slip.
+func elsewhere(variable string) setting {
+	return setting{variable: variable, read: func(string) error { return nil }}
+}
+
+// variables maps each environment variable, less its prefix, to what reads it.
+func (c *Config) variables() map[string]func(text string) error {
+	readers := map[string]func(string) error{}
+	for _, s := range c.settings() {
+		readers[s.variable] = s.read
+	}
+	return readers
 }
 
 // typoDistance is how far a name may be from a setting's and still be taken for a slip.
@@ -87,17 +127,6 @@ func nearest(word string, candidates []string) (best string, distance int) {
 		}
 	}
 	return best, distance
-}
-
-func fill[T comparable](field *T, parse func(string) (T, error)) func(string) error {
-	return func(text string) error {
-		var unset T
-		value, err := parse(text)
-		if *field == unset {
-			*field = value
-		}
-		return err
-	}
 }
 
 func asText(text string) (string, error) { return text, nil }

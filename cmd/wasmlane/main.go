@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/signal"
@@ -17,6 +18,7 @@ import (
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/plugin"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/policytest"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/rollout"
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/run"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/terminal"
 )
 
@@ -32,6 +34,7 @@ func main() {
 	pluginCommand.AddCommand(policytest.Command())
 	pluginCommand.AddCommand(rollout.Commands()...)
 	root.AddCommand(demo.Command(), keygenCommand(), perf.Command(), pluginCommand)
+	root.AddCommand(run.Commands()...)
 
 	// Repeats stay caught, because make and timeout deliver one signal twice.
 	// Every shutdown is bounded.
@@ -40,6 +43,9 @@ func main() {
 	if err := root.ExecuteContext(ctx); err != nil {
 		// The library's errors carry the same prefix.
 		fmt.Fprintln(os.Stderr, terminal.Plain(strings.ReplaceAll("wasmlane: "+err.Error(), ": wasmlane: ", ": ")))
+		if rank, ok := errors.AsType[*run.Failure](err); ok {
+			os.Exit(rank.Status)
+		}
 		os.Exit(1)
 	}
 }
