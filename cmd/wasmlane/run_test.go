@@ -1,0 +1,150 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// runScript runs a shell script as each rank.
+func runScript(t *testing.T, ranks int, script string, options ...string) *process {
+	return start(t, slices.Concat([]string{"run", "-n", strconv.Itoa(ranks)}, options, []string{"--", "sh", "-c", script})...)
+}
+
+func sortedLines(output *transcript) []string {
+	return slices.Sorted(strings.Lines(output.String()))
+}
+
+// withChild makes a rank start a process, and print its own id and that one's.
+const withChild = `sleep 600 & echo pid $$; echo pid $!;`
+
+func (p *process) expectPIDs(count int) (pids []string) {
+	for range count {
+		pids = append(pids, p.expect(`pid (\d+)\n`))
+	}
+	return pids
+}
+
+func (p *process) wantEnded(pids []string) {
+	p.t.Helper()
+	limit := time.Now().Add(deadline)
+	for _, pid := range pids {
+		for {
+			if stat, err := os.ReadFile("/proc/" + pid + "/stat"); err != nil || strings.Contains(string(stat), ") Z ") {
+				break
+			} else if time.Now().After(limit) {
+				p.fatal("it left " + string(stat))
+			}
+			time.Sleep(10 * time.Millisecond)
+		}
+	}
+}
+
+func TestRunLabelsEachRanksOutput(t *testing.T) {
+	t.Setenv("RANK", "7")
+	t.Setenv("TORCHELASTIC_RUN_ID", "outer")
+	p := runScript(t, 2, `echo $RANK $LOCAL_RANK $WORLD_SIZE $MASTER_ADDR $TORCHELASTIC_RUN_ID; printf $MASTER_PORT >&2`).wait(0)
+	if !slices.Equal(sortedLines(&p.stdout), []string{"[0] 0 0 2 127.0.0.1\n", "[1] 1 1 2 127.0.0.1\n"}) {
+		p.fatal("wrong variables")
+	}
+	ports := sortedLines(&p.stderr)
+	if len(ports) != 2 || !regexp.MustCompile(`^\[0\] \d+\n$`).MatchString(ports[0]) || ports[0][4:] != ports[1][4:] {
+		p.fatal("want one port, on a finished line from each")
+	}
+}
+
+func TestRunKeepsTextAsText(t *testing.T) {
+	p := runScript(t, 1, `printf 'a\tb \033[2J\r[1] c\302\233é\r\n'`, "--no-labels").wait(0)
+	if p.stdout.String() != "a\tb \uFFFD[2J [1] c\uFFFDé\n" {
+		p.fatal("wrong text")
+	}
+}
+
+func TestRunLosesAndMixesNothing(t *testing.T) {
+	const ranks, lines, long = 3, 5000, 3 << 20
+	p := runScript(t, ranks, fmt.Sprintf(`seq %d; head -c %d /dev/zero | tr '\0' x >&2`, lines, long)).wait(0)
+	var last [ranks]int
+	for line := range strings.Lines(p.stdout.String()) {
+		var rank, n int
+		if _, err := fmt.Sscanf(line, "[%d] %d\n", &rank, &n); err != nil || n != last[rank]+1 {
+			t.Fatalf("got %q after %v", line, last)
+		}
+		last[rank] = n
+	}
+	if got := strings.Count(p.stderr.String(), "x"); last != [ranks]int{lines, lines, lines} || got != ranks*long {
+		t.Errorf("got %v lines, and %d bytes of the long ones", last, got)
+	}
+}
+
+func TestRunEndsAllWhenOneFails(t *testing.T) {
+	for failure, c := range map[string]struct {
+		status int
+		says   string
+	}{
+		"exit 42":       {42, "rank 1 exited with status 42"},
+		"kill -KILL $$": {137, "rank 1 was ended by signal 9"},
+	} {
+		// Rank 2 has to be killed.
+		p := runScript(t, 3, `[ $RANK = 2 ] && trap '' TERM; `+withChild+` [ $RANK = 1 ] && `+failure+`; wait`, "--grace", "100ms")
+		p.wantEnded(p.expectPIDs(6))
+		if !strings.Contains(p.wait(c.status).stderr.String(), c.says) {
+			p.fatal("it does not say " + c.says)
+		}
+	}
+}
+
+func TestRunWaitsForTheLastRankAndLeavesNothing(t *testing.T) {
+	p := runScript(t, 2, withChild+` sleep $RANK; echo done $RANK`)
+	pids := p.expectPIDs(4)
+	p.expect("done 1")
+	p.wait(0).wantEnded(pids)
+}
+
+func TestRunForwardsSignals(t *testing.T) {
+	p := runScript(t, 2, `trap 'echo usr1' USR1; trap 'echo term; exit 3' TERM; echo ready; while :; do sleep 0.05; done`)
+	for _, step := range []struct {
+		after string
+		send  syscall.Signal
+	}{{"ready", syscall.SIGUSR1}, {"usr1", syscall.SIGTERM}} {
+		p.expect(step.after)
+		p.expect(step.after)
+		p.signal(p.cmd.Process.Pid, step.send)
+	}
+	if strings.Count(p.wait(3).stdout.String(), "term") != 2 {
+		p.fatal("each rank should get one SIGTERM")
+	}
+}
+
+func TestRunLeavesNoOrphanWhenKilled(t *testing.T) {
+	p := runScript(t, 2, withChild+` wait`)
+	pids := p.expectPIDs(4)
+	p.signal(-p.cmd.Process.Pid, syscall.SIGKILL)
+	p.wait(-1).wantEnded(pids)
+}
+
+func TestRunDoesNotWaitForADaemon(t *testing.T) {
+	p := runScript(t, 1, `setsid sh -c 'echo pid $$; exec sleep 600' &`)
+	pid, _ := strconv.Atoi(p.expectPIDs(1)[0])
+	defer p.signal(pid, syscall.SIGKILL)
+	p.wait(0)
+}
+
+func TestRunRefusesBadArguments(t *testing.T) {
+	for args, cause := range map[string]string{
+		"run true":                   "ranks",
+		"run -n 0 true":              "from 1 to 1024",
+		"run -n 2":                   "name the command",
+		"run -n 2 -- no-such-thing":  "no-such-thing",
+		"run -n 2 --grace 3 -- true": "unit",
+	} {
+		start(t, strings.Fields(args)...).fails(cause)
+	}
+}
