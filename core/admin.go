@@ -12,6 +12,7 @@ import (
 // The library's own methods. Their requests and replies are JSON, but for a recording.
 const (
 	reservedPrefix = "wasmlane."
+	snapshotMethod = reservedPrefix + "snapshot"
 	statusMethod   = reservedPrefix + "policy.status"
 	recordMethod   = reservedPrefix + "policy.record"
 	loadMethod     = reservedPrefix + "policy.load"
@@ -26,6 +27,8 @@ type adminRequest struct {
 	// Duration and MaxSize are for a recording.
 	Duration time.Duration `json:"duration_ns,omitempty"`
 	MaxSize  int           `json:"max_size,omitempty"`
+	// Scope is for a snapshot.
+	Scope Scope `json:"scope,omitzero"`
 }
 
 // PolicyStatus is what a node tells of its policies. Its text is the peer's, unchecked.
@@ -42,7 +45,7 @@ type Admin struct {
 	token    string
 }
 
-// Admin returns a way to manage the peer's policy. Changes need the peer's
+// Admin returns a way to look at the peer and to manage its policy. Changes need the peer's
 // Config.AdminToken, and send it to the peer; reading needs none. A change that
 // is not allowed fails with an error that matches fs.ErrPermission.
 func (e *Endpoint) Admin(token string) Admin { return Admin{e, strings.TrimSpace(token)} }

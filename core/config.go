@@ -113,8 +113,10 @@ const (
 )
 
 var (
-	laneKinds   = []string{sdk.KindSHM, sdk.KindTCP}
-	encryptions = []string{string(EncryptRemote), string(EncryptAlways), string(EncryptNever)}
+	laneKinds = []string{sdk.KindSHM, sdk.KindTCP}
+	// defaultLanes are those that an empty Config.Lanes allows.
+	defaultLanes = []string{sdk.KindSHM, sdk.KindTCP}
+	encryptions  = []string{string(EncryptRemote), string(EncryptAlways), string(EncryptNever)}
 )
 
 // settle returns a checked copy of c with the defaults filled in.

@@ -61,12 +61,16 @@ type Endpoint struct {
 	// changed fires when the state may have.
 	changed progress.Signal
 
+	// describing is held from when the peer asks for a snapshot until it has the reply.
+	describing atomic.Bool
+
 	planning sync.Mutex // one question to the policy at a time
 	planned  chan struct{}
 
-	mu    sync.Mutex
-	paths []*path
-	plan  planState
+	mu      sync.Mutex
+	paths   []*path
+	plan    planState
+	entered trafficEntry
 }
 
 // A contact is what the first handshake tells of a peer.
@@ -197,6 +201,7 @@ func (end *ending) End(cause error) {
 func (e *Endpoint) forget(cause error) {
 	n := e.node
 	defer n.goroutines.Done()
+	e.snapshot(false) // The node's totals keep its traffic.
 	n.mu.Lock()
 	delete(n.endpoints, e.id)
 	if !e.dialled {

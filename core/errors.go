@@ -166,6 +166,8 @@ func (n *Node) report(e *Endpoint, subject errlog.Subject, err error) {
 		e.countError(subject.Op, err)
 	}
 	described := describe(subject, err)
-	n.errors.Fail(subject, ClassOf(err).String(), fault.Printable(described.Err.Error()))
+	n.errors.Fail(subject, ClassOf(err).String(), recordText(err))
 	n.events.publish(Event{Kind: EventError, Endpoint: e, Lane: subject.Lane, Err: described})
 }
+
+func recordText(err error) string { return fault.Printable(fault.Cause(err).Error()) }

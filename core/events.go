@@ -2,6 +2,7 @@ package core
 
 import (
 	"context"
+	"maps"
 	"sync"
 	"time"
 )
@@ -49,6 +50,7 @@ type eventHub struct {
 	mu          sync.Mutex
 	closed      bool
 	subscribers map[*subscriber]struct{}
+	published   map[EventKind]uint64
 }
 
 type subscriber struct {
@@ -89,6 +91,10 @@ func (h *eventHub) publish(event Event) {
 	event.Time = time.Now()
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	if h.published == nil {
+		h.published = map[EventKind]uint64{}
+	}
+	h.published[event.Kind]++
 	for s := range h.subscribers {
 		event.Missed = s.missed
 		select {
@@ -98,6 +104,13 @@ func (h *eventHub) publish(event Event) {
 			s.missed++
 		}
 	}
+}
+
+// counts returns how many events of each kind there have been.
+func (h *eventHub) counts() map[EventKind]uint64 {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return maps.Clone(h.published)
 }
 
 func (h *eventHub) close() {

@@ -51,6 +51,8 @@ type Node struct {
 	budgets         struct{ buffers, backlog, sharedMemory, streams *budget.Budget }
 	lobby           lobby
 	groups          groupList
+	settings        []Setting
+	traffic         trafficBook
 
 	// ctx ends, and goroutines is awaited, once the endpoints have closed.
 	ctx        context.Context
@@ -82,8 +84,8 @@ func Open(config Config) (*Node, error) {
 	return n, nil
 }
 
-func open(config Config) (*Node, error) {
-	config, err := config.settle()
+func open(given Config) (*Node, error) {
+	config, err := given.settle()
 	if err != nil {
 		return nil, err
 	}
@@ -102,6 +104,7 @@ func open(config Config) (*Node, error) {
 	if n.tls, n.keySource, err = config.credentials(); err != nil {
 		return nil, err
 	}
+	n.settings = describeSettings(given, config, n.keySource)
 	n.budgets.buffers = budget.New(config.Limits.Buffers)
 	n.budgets.backlog = budget.New(config.Limits.Backlog)
 	n.budgets.streams = budget.New(streamPeers * config.Limits.Streams)

@@ -31,6 +31,19 @@ type planState struct {
 	by              string
 	since           time.Time
 	sizes           [32]uint64
+	// timeline shares its plans' rules, which never change.
+	timeline []PlanChange
+}
+
+const keptPlanChanges = 16
+
+func (p *planState) change(asked, complete sdk.Plan, by string) {
+	now := time.Now()
+	if len(p.timeline) == keptPlanChanges {
+		p.timeline = slices.Delete(p.timeline, 0, 1)
+	}
+	p.timeline = append(p.timeline, PlanChange{Time: now, Policy: by, Reason: complete.Reason, Before: p.complete, After: complete})
+	p.asked, p.complete, p.by, p.since = asked, complete, by, now
 }
 
 func (e *Endpoint) hasPlan() bool {
@@ -129,7 +142,7 @@ func (e *Endpoint) applyLocked(plan sdk.Plan, by string, lanes []sdk.Lane) {
 	e.mu.Lock()
 	changed := by != e.plan.by || !reflect.DeepEqual(complete, e.plan.complete)
 	if changed {
-		e.plan.asked, e.plan.complete, e.plan.by, e.plan.since = plan, complete, by, time.Now()
+		e.plan.change(plan, complete, by)
 	}
 	e.mu.Unlock()
 	if !e.hasPlan() {

@@ -2,9 +2,11 @@ package core
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
+	"github.com/wasmlane/wasmlane/internal/errlog"
 	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/sdk"
 )
@@ -39,14 +41,38 @@ func (r *retries) wait(ctx context.Context, failure error, otherLanes int) sdk.R
 		in.Remaining = max(time.Until(deadline), 1)
 	}
 	if in.Class == sdk.Permanent {
+		r.note(failure, "not retried: the failure is permanent")
 		return sdk.GiveUp
 	}
 	decision := r.node.policy.RetryFor(r.endpoint, *in)
-	floor := min(minBackOff<<min(in.Attempt-1, 16), maxFloor)
-	if decision.Action == sdk.GiveUp || !sleep(ctx, max(decision.After, floor)) {
+	if decision.Action == sdk.GiveUp {
+		r.note(failure, fmt.Sprintf("%s (attempt %d)", decision.Action, in.Attempt))
+		return sdk.GiveUp
+	}
+	pause := max(decision.After, min(minBackOff<<min(in.Attempt-1, 16), maxFloor))
+	r.note(failure, fmt.Sprintf("%s after %v (attempt %d)", decision.Action, pause.Round(time.Millisecond), in.Attempt))
+	if !sleep(ctx, pause) {
 		return sdk.GiveUp
 	}
 	return decision.Action
+}
+
+// note puts a decision on the record under which its failure is reported.
+func (r *retries) note(failure error, decision string) {
+	subject := errlog.Subject{Op: "dial", Peer: fault.Printable(r.input.Address)}
+	switch r.input.Target {
+	case sdk.TargetLane:
+		e := r.node.endpoint(r.endpoint)
+		if e == nil {
+			return
+		}
+		subject = e.laneSubject(r.input.Lane)
+	case sdk.TargetCall:
+		if described, ok := errors.AsType[*Error](failure); ok {
+			subject.Op, failure = described.Op, described.Err
+		}
+	}
+	r.node.errors.Decide(subject, recordText(failure), decision)
 }
 
 func (r *retries) reset() { r.input.Attempt, r.input.History = 0, nil }

@@ -1,20 +1,26 @@
 package core
 
 import (
+	"cmp"
 	"maps"
+	"slices"
 	"time"
 
-	"github.com/wasmlane/wasmlane/protocols/session"
 	"github.com/wasmlane/wasmlane/protocols/wire"
 )
 
-// Snapshot returns the node's state.
-func (n *Node) Snapshot() Snapshot {
+// Snapshot returns the node's state, with every endpoint in full.
+func (n *Node) Snapshot() Snapshot { return n.SnapshotOf(Scope{}) }
+
+// SnapshotOf is Snapshot with as much of the endpoints as scope asks for.
+// Totals covers all of them in any case.
+func (n *Node) SnapshotOf(scope Scope) Snapshot {
 	policy, rollout := n.policy.Status()
 	s := Snapshot{
 		Time:   time.Now(),
 		Node:   NodeInfo{Name: n.terms.Name, Incarnation: n.terms.Incarnation, Labels: maps.Clone(n.terms.Labels)},
 		Policy: policy, Rollout: rollout, Groups: n.groups.snapshots(),
+		Settings: slices.Clone(n.settings), Drivers: n.describeDrivers(),
 	}
 	limits := n.config.Limits
 	s.Budgets = []Budget{
@@ -32,30 +38,102 @@ func (n *Node) Snapshot() Snapshot {
 		}
 	}
 	n.mu.Unlock()
-	for _, e := range n.Endpoints() {
-		s.Endpoints = append(s.Endpoints, e.Snapshot())
+
+	scope.Detail = slices.Sorted(slices.Values(scope.Detail))
+	endpoints := n.Endpoints()
+	all := slices.Grow(s.Endpoints, len(endpoints))
+	for _, e := range endpoints {
+		all = append(all, e.snapshot(!scope.Brief && scope.MaxEndpoints >= 0 || scope.details(e.id)))
 	}
+	s.Totals, s.Endpoints = n.totals(all), scope.choose(all)
+	s.Omitted = len(all) - len(s.Endpoints)
+
 	for _, r := range n.errors.Records() {
 		s.Errors = append(s.Errors, ErrorRecord{
 			Op: r.Op, Peer: r.Peer, Lane: r.Lane, Class: r.Class, Text: r.Text, Count: r.Count, First: r.First, Last: r.Last,
+			Recovered: r.Recovered, Retry: r.Decision, Cure: CureFor(r.Text),
 		})
 	}
 	return s
 }
 
+// details needs Detail sorted.
+func (s Scope) details(id uint64) bool {
+	_, found := slices.BinarySearch(s.Detail, id)
+	return found
+}
+
+// choose applies MaxEndpoints.
+func (s Scope) choose(all []EndpointSnapshot) (chosen []EndpointSnapshot) {
+	if s.MaxEndpoints == 0 || s.MaxEndpoints >= len(all) {
+		return all
+	}
+	room := s.MaxEndpoints
+	for _, e := range s.byUrgency(all) {
+		if !s.details(e.ID) {
+			if room--; room < 0 {
+				break
+			}
+		}
+		chosen = append(chosen, *e)
+	}
+	sortByAge(chosen)
+	return chosen
+}
+
+// byUrgency puts first the endpoints that were asked for, and then those in trouble.
+func (s Scope) byUrgency(endpoints []EndpointSnapshot) []*EndpointSnapshot {
+	var asked, troubled, rest []*EndpointSnapshot
+	for i := range endpoints {
+		switch e := &endpoints[i]; {
+		case s.details(e.ID):
+			asked = append(asked, e)
+		case e.State != EndpointOpen || slices.ContainsFunc(e.Lanes, func(l LaneSnapshot) bool { return l.State == LaneDown }):
+			troubled = append(troubled, e)
+		default:
+			rest = append(rest, e)
+		}
+	}
+	return slices.Concat(asked, troubled, rest)
+}
+
+func sortByAge(endpoints []EndpointSnapshot) {
+	slices.SortFunc(endpoints, func(a, b EndpointSnapshot) int { return cmp.Compare(a.ID, b.ID) })
+}
+
+// endpoint returns the open endpoint with that ID, or nil.
+func (n *Node) endpoint(id uint64) *Endpoint {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.endpoints[id]
+}
+
 // Snapshot returns the endpoint's state. It works after the endpoint has ended.
-func (e *Endpoint) Snapshot() EndpointSnapshot {
-	stats := e.session.Stats()
-	s := EndpointSnapshot{
-		ID: e.id, Peer: e.Peer(), Address: e.address, Dialled: e.dialled, Opened: e.opened,
-		State: e.State(), LaneChanges: stats.LaneChanges, Budgets: e.budgets(&stats),
+func (e *Endpoint) Snapshot() EndpointSnapshot { return e.snapshot(true) }
+
+// snapshot also brings the node's totals up to date with the endpoint.
+func (e *Endpoint) snapshot(full bool) EndpointSnapshot {
+	s := EndpointSnapshot{ID: e.id, Peer: e.Peer(), Address: e.address, Dialled: e.dialled, Opened: e.opened, State: e.State()}
+	if full {
+		s.Budgets = e.budgets()
 	}
 	for _, w := range e.session.Waiting() {
 		s.Waiting = append(s.Waiting, Wait(w))
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	s.Plan, s.PlannedBy, s.PlannedAt = clonePlan(e.plan.complete), e.plan.by, e.plan.since
+	counts := e.session.Counts()
+	s.LaneChanges, s.Messages = counts.LaneChanges, MessageCounts{counts.Sent, counts.Received, counts.PayloadsSent}
+	s.Plan, s.PlannedBy, s.PlannedAt = e.plan.complete, e.plan.by, e.plan.since
+	if full {
+		s.Plan, s.Timeline = clonePlan(s.Plan), slices.Clone(e.plan.timeline)
+		for i, change := range s.Timeline {
+			s.Timeline[i].Before, s.Timeline[i].After = clonePlan(change.Before), clonePlan(change.After)
+		}
+	} else {
+		s.Plan.Rules = nil
+	}
+	s.Lanes = slices.Grow(s.Lanes, len(e.paths))
 	for _, p := range e.paths {
 		lane := p.statsLocked()
 		s.Lanes = append(s.Lanes, LaneSnapshot{
@@ -63,11 +141,12 @@ func (e *Endpoint) Snapshot() EndpointSnapshot {
 			Failures: p.failures, BytesSent: lane.Sent, BytesReceived: lane.Received,
 		})
 	}
+	e.node.traffic.enter(&e.entered, &s)
 	return s
 }
 
-func (e *Endpoint) budgets(stats *session.Stats) []Budget {
-	limits := e.node.config.Limits
+func (e *Endpoint) budgets() []Budget {
+	limits, stats := e.node.config.Limits, e.session.Stats()
 	budgets := make([]Budget, 0, 10)
 	for _, class := range []struct {
 		name string

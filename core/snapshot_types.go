@@ -10,17 +10,33 @@ import (
 // A Snapshot is a node's state at one moment. It shares no memory with the node.
 // Names, labels, reasons and error texts may come from peers or plugins.
 type Snapshot struct {
-	Time      time.Time          `json:"time"`
-	Node      NodeInfo           `json:"node"`
-	Listening []string           `json:"listening"`
-	Policy    PolicyInfo         `json:"policy"`
-	Rollout   Rollout            `json:"rollout"`
+	Time      time.Time  `json:"time"`
+	Node      NodeInfo   `json:"node"`
+	Listening []string   `json:"listening"`
+	Policy    PolicyInfo `json:"policy"`
+	Rollout   Rollout    `json:"rollout"`
+	Totals    Totals     `json:"totals"`
+	// Endpoints are oldest first. Omitted counts those that a Scope or a reply's size left out.
 	Endpoints []EndpointSnapshot `json:"endpoints"`
+	Omitted   int                `json:"omitted"`
 	Groups    []GroupSnapshot    `json:"groups"`
 	// Budgets are those of the whole node.
 	Budgets []Budget `json:"budgets"`
 	// Errors holds grouped failures, the most recent first.
-	Errors []ErrorRecord `json:"errors"`
+	Errors   []ErrorRecord `json:"errors"`
+	Settings []Setting     `json:"settings"`
+	Drivers  []Driver      `json:"drivers"`
+}
+
+// A Scope says how much a snapshot tells of endpoints. The zero Scope asks for everything.
+type Scope struct {
+	// Brief leaves out each endpoint's Plan.Rules, Timeline and Budgets.
+	Brief bool `json:"brief"`
+	// Detail lists the IDs of endpoints that come in full, whatever Brief and MaxEndpoints say.
+	Detail []uint64 `json:"detail"`
+	// MaxEndpoints bounds the other endpoints: zero means all, and a negative number
+	// none. Those that are not open, or have a lane down, are kept first, and then the oldest.
+	MaxEndpoints int `json:"max_endpoints"`
 }
 
 // NodeInfo identifies a node. Only Incarnation is identity; the rest is what the node says of itself.
@@ -52,11 +68,36 @@ type EndpointSnapshot struct {
 	PlannedBy string    `json:"planned_by"`
 	PlannedAt time.Time `json:"planned_at"`
 	// LaneChanges counts moves of the ordered lane.
-	LaneChanges uint64         `json:"lane_changes"`
-	Lanes       []LaneSnapshot `json:"lanes"`
-	Budgets     []Budget       `json:"budgets"`
+	LaneChanges uint64 `json:"lane_changes"`
+	// Timeline holds the latest 16 changes of plan, oldest first.
+	Timeline []PlanChange   `json:"timeline"`
+	Messages MessageCounts  `json:"messages"`
+	Lanes    []LaneSnapshot `json:"lanes"`
+	Budgets  []Budget       `json:"budgets"`
 	// Waiting lists what the endpoint's sleeping calls wait for.
 	Waiting []Wait `json:"waiting"`
+}
+
+// A PlanChange is one entry of an endpoint's timeline.
+type PlanChange struct {
+	Time time.Time `json:"time"`
+	// Policy names the policy that made After, and Reason is that plan's.
+	Policy string `json:"policy"`
+	Reason string `json:"reason"`
+	// Before is the zero Plan for an endpoint's first.
+	Before sdk.Plan `json:"before"`
+	After  sdk.Plan `json:"after"`
+}
+
+// MessageCounts come from counters that the protocol keeps anyway.
+type MessageCounts struct {
+	// Sent and Received count the protocol's ordered messages, so one side's Sent is the other's
+	// Received. A small send is one, and so is a packed batch. A large transfer takes a few each way.
+	Sent     uint64 `json:"sent"`
+	Received uint64 `json:"received"`
+	// PayloadsSent counts the user's payloads, each message of a batch and each large transfer as one.
+	// An access to memory that is mapped into this process is in none of these counts.
+	PayloadsSent uint64 `json:"payloads_sent"`
 }
 
 // A Budget is the use of something that peers can make a node hold, in bytes or as a count.
@@ -120,4 +161,11 @@ type ErrorRecord struct {
 	Count uint64    `json:"count"`
 	First time.Time `json:"first"`
 	Last  time.Time `json:"last"`
+	// Recovered says that what failed has worked since.
+	Recovered bool `json:"recovered"`
+	// Retry is what the retry policy last decided, such as "retry after 20ms (attempt 3)".
+	// It is empty for a failure that is no matter for that policy.
+	Retry string `json:"retry"`
+	// Cure is CureFor(Text).
+	Cure string `json:"cure"`
 }

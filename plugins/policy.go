@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/plugins/internal/sandbox"
 	"github.com/wasmlane/wasmlane/plugins/stock/builtin"
 	"github.com/wasmlane/wasmlane/sdk"
@@ -34,7 +35,10 @@ type policy struct {
 	begin  sdk.Start
 	recent recentLines
 
-	calls, failures atomic.Uint64
+	// These are written under seat.mu, and read without it.
+	calls, failures, traps atomic.Uint64
+	spent, slowest         atomic.Int64
+	lastFailure            atomic.Pointer[string]
 
 	// seat.mu guards these. The instance is nil after a trap.
 	instance *sandbox.Instance
@@ -122,14 +126,19 @@ func (p *policy) ask(hook abi.Hook, question func(caller.Guest) error) (answered
 		p.failures.Add(1)
 		return false, nil
 	}
-	if err = question(p.call); err == nil {
+	err = question(p.call)
+	took := time.Since(began)
+	p.spent.Add(int64(took))
+	p.slowest.Store(max(p.slowest.Load(), int64(took)))
+	if err == nil {
 		if began.After(p.tally.due) {
 			p.collect()
 		}
 		return true, nil
 	}
 	p.failures.Add(1)
-	p.debtPaid[hook] = began.Add(debt + restFactor*min(time.Since(began), 2*sandbox.HookTime))
+	p.debtPaid[hook] = began.Add(debt + restFactor*min(took, 2*sandbox.HookTime))
+	p.lastFailure.Store(new(fault.Printable(fmt.Sprintf("%s hook: %v", hook, err))))
 	return false, fmt.Errorf("policy %s: %s hook: %w", p.info.Name, hook, err)
 }
 
@@ -143,6 +152,7 @@ func (p *policy) call(hook abi.Hook, input []byte) ([]byte, error) {
 	}
 	answer, err := p.instance.Call(hook, input)
 	if err != nil {
+		p.traps.Add(1)
 		p.stop()
 	}
 	return answer, err

@@ -21,6 +21,13 @@ type Info struct {
 	// Calls counts the questions put to this policy, and Failures those that another had to answer.
 	Calls    uint64 `json:"calls"`
 	Failures uint64 `json:"failures"`
+	// Traps counts the calls that trapped or overran their budget, each of which cost the
+	// policy its instance. LastFailure is the latest of any kind, in words.
+	Traps       uint64 `json:"traps"`
+	LastFailure string `json:"last_failure"`
+	// Time is what the Calls took together, and Slowest the longest. The built-in policy is not timed.
+	Time    time.Duration `json:"time_ns"`
+	Slowest time.Duration `json:"slowest_ns"`
 	// Counters and Logs are the policy's own counts and its last few lines.
 	Counters map[string]uint64 `json:"counters"`
 	Logs     []string          `json:"logs"`
@@ -95,6 +102,10 @@ func (l *lineup) describe(s *seat) Info {
 	info, output := s.info, s.latestOutput()
 	info.Hooks, info.Params, info.Swaps = s.manifest.HookNames(), maps.Clone(info.Params), l.swaps
 	info.Counters, info.Logs = maps.Clone(output.counters), slices.Clone(output.logs)
+	info.Traps, info.Time, info.Slowest = s.traps.Load(), time.Duration(s.spent.Load()), time.Duration(s.slowest.Load())
+	if failure := s.lastFailure.Load(); failure != nil {
+		info.LastFailure = *failure
+	}
 	// In this order, Failures never exceeds Calls.
 	info.Failures = s.failures.Load()
 	info.Calls = s.calls.Load()

@@ -6,6 +6,7 @@ package errlog
 import (
 	"context"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -32,11 +33,20 @@ type Record struct {
 	Class, Text string
 	Count       uint64
 	First, Last time.Time
+	// Recovered says that the subject has worked since Last.
+	Recovered bool
+	// Decision is the latest from Decide.
+	Decision string
 }
 
 type key struct {
 	Subject
 	shape string
+}
+
+// keyOf makes texts that differ only in their numbers, such as ports, of a kind.
+func keyOf(subject Subject, text string) key {
+	return key{subject, strings.Join(strings.FieldsFunc(text, unicode.IsDigit), "")}
 }
 
 type entry struct {
@@ -45,8 +55,8 @@ type entry struct {
 	logged   uint64
 	due      time.Time
 	interval time.Duration
-	// failing says that no recovery has followed, and told that the log's last word was a recovery.
-	failing, told bool
+	// told says that the log's last word was a recovery.
+	told bool
 }
 
 // A Log is safe for concurrent use. It calls its logger only from Flush, so
@@ -58,13 +68,20 @@ type Log struct {
 	mu        sync.Mutex
 	entries   map[key]*entry
 	recovered []Subject
+	// early holds the decisions about failures that have yet to be recorded.
+	early map[key]string
+	// byClass counts every failure, also those whose records have gone.
+	byClass map[string]uint64
 	// quietUntil runs ahead of the clock by lineEvery for each recent line.
 	quietUntil time.Time
 }
 
 // New returns a log that writes to logger.
 func New(logger *slog.Logger) *Log {
-	return &Log{logger: logger, dirty: make(chan struct{}, 1), entries: map[key]*entry{}}
+	return &Log{
+		logger: logger, dirty: make(chan struct{}, 1),
+		entries: map[key]*entry{}, early: map[key]string{}, byClass: map[string]uint64{},
+	}
 }
 
 // Dirty signals that Flush has a line to write now. Call Flush regularly as well.
@@ -77,25 +94,41 @@ func (l *Log) markDirty() {
 	}
 }
 
-// Fail records a failure. Texts that differ only in their numbers, such as ports, are of a kind.
+// Fail records a failure.
 func (l *Log) Fail(subject Subject, class, text string) {
-	now := time.Now()
-	k := key{subject, strings.Join(strings.FieldsFunc(text, unicode.IsDigit), "")}
+	now, k := time.Now(), keyOf(subject, text)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	e := l.entries[k]
 	if e == nil {
 		l.makeRoomLocked()
-		e = &entry{Record: Record{Subject: subject, First: now}, interval: firstSummary}
+		e = &entry{Record: Record{Subject: subject, First: now, Decision: l.early[k]}, interval: firstSummary}
 		l.entries[k] = e
+		delete(l.early, k)
 	}
 	if now.Sub(e.Last) > lastSummary {
 		e.interval = firstSummary
 	}
-	e.Class, e.Text, e.Last, e.failing = class, text, now, true
+	e.Class, e.Text, e.Last, e.Recovered = class, text, now, false
+	l.byClass[class]++
 	if e.Count++; !now.Before(e.due) {
 		l.markDirty()
 	}
+}
+
+// Decide notes what is done about a failure, which Fail may record before or a moment after.
+func (l *Log) Decide(subject Subject, text, decision string) {
+	k := keyOf(subject, text)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if e := l.entries[k]; e != nil {
+		e.Decision = decision
+		return
+	}
+	if len(l.early) >= maxRecords {
+		clear(l.early)
+	}
+	l.early[k] = decision
 }
 
 func (l *Log) makeRoomLocked() {
@@ -118,9 +151,9 @@ func (l *Log) Recover(subject Subject) {
 	defer l.mu.Unlock()
 	news := false
 	for k, e := range l.entries {
-		if k.Subject == subject && e.failing {
+		if k.Subject == subject && !e.Recovered {
 			// A subject that flaps is left to its counted lines.
-			e.failing, news = false, news || !e.told
+			e.Recovered, news = true, news || !e.told
 			e.told = true
 		}
 	}
@@ -162,7 +195,7 @@ func (l *Log) takeDue(final bool) (failures []Record, recovered []Subject) {
 	for _, e := range l.entries {
 		if e.logged < e.Count && (final || !now.Before(e.due)) && mayLog() {
 			failures = append(failures, e.Record)
-			e.told = e.told && !e.failing
+			e.told = e.told && e.Recovered
 			e.logged, e.due, e.interval = e.Count, now.Add(e.interval), min(2*e.interval, lastSummary)
 		}
 	}
@@ -194,4 +227,11 @@ func (l *Log) Records() []Record {
 	}
 	slices.SortFunc(records, func(a, b Record) int { return b.Last.Compare(a.Last) })
 	return records
+}
+
+// Counts returns how many failures of each class there have ever been.
+func (l *Log) Counts() map[string]uint64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return maps.Clone(l.byClass)
 }

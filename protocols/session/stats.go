@@ -50,6 +50,28 @@ func (s *Session) Stats() Stats {
 	return stats
 }
 
+// Counts are the part of a session's figures that is cheap enough to read from thousands.
+type Counts struct {
+	// Sent and Received count sequenced frames, each once however often it was replayed.
+	Sent, Received uint64
+	PayloadsSent   uint64
+	LaneChanges    uint64
+}
+
+// Counts returns what the session has carried.
+func (s *Session) Counts() Counts {
+	s.Lock()
+	defer s.Unlock()
+	tx := &s.tx
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	counts := Counts{Sent: tx.next, Received: s.rx.accepted, LaneChanges: tx.laneChanges}
+	for i, n := range &tx.sizes {
+		counts.PayloadsSent += n + s.otherSizes[i].Load()
+	}
+	return counts
+}
+
 // OrderedName names the lane that carries, or last carried, the ordered frames.
 func (s *Session) OrderedName() string {
 	s.tx.mu.Lock()
