@@ -5,48 +5,16 @@ package core
 import (
 	"cmp"
 	"fmt"
-	"os"
-	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
+
+	"github.com/wasmlane/wasmlane/internal/netnstest"
 )
 
-const isolatedVariable = "CORE_TEST_ISOLATED"
-
-// isolate runs a test in a process with network and mount namespaces of its own, which vanish with it.
-func isolate(t *testing.T, test func(t *testing.T)) {
-	if os.Getenv(isolatedVariable) == t.Name() {
-		shell(t, "ip link set lo up; echo 0 >/proc/sys/net/ipv6/conf/default/accept_dad")
-		test(t)
-		return
-	}
-	child := exec.Command(os.Args[0], "-test.v", "-test.timeout=5m", "-test.run=^"+strings.ReplaceAll(t.Name(), "/", "$/^")+"$")
-	child.Env = append(os.Environ(), isolatedVariable+"="+t.Name())
-	child.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
-	output, err := child.CombinedOutput()
-	if err != nil || !strings.Contains(string(output), "--- PASS: "+t.Name()) {
-		t.Fatalf("in its namespaces, which need root: %v\n%s", err, output)
-	}
-	for line := range strings.Lines(string(output)) {
-		if strings.Contains(line, "_test.go:") {
-			t.Log(strings.TrimSpace(line))
-		}
-	}
-}
-
-func shell(t tb, script string, wrapper ...string) string {
-	t.Helper()
-	command := append(wrapper, "sh", "-ec", script)
-	output, err := exec.Command(command[0], command[1:]...).CombinedOutput()
-	if err != nil {
-		t.Fatalf("%s: %v\n%s", script, err, output)
-	}
-	return string(output)
-}
+var isolate, shell = netnstest.Isolate, netnstest.Shell
 
 // A farHost is a subject in a network namespace of its own, which an isolated test reaches by
 // links. Link i joins near<i>, at 10.0.i.1, to far<i>, at 10.0.i.2.
