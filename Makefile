@@ -12,7 +12,7 @@ ROUNDS ?= 5
 # For example: make soak SOAK=30s
 SOAK ?= 10m
 
-.PHONY: build demo test test-race test-browser test-netns test-guests test-interop soak lint generate check-generated cross bench bench-peers bench-costs bench-go bench-driver
+.PHONY: build demo test test-race test-browser test-netns test-guests test-interop test-etcd test-mpirun soak lint generate check-generated cross bench bench-peers bench-costs bench-go bench-driver
 
 # Benchmarks must not share the machine with each other.
 .NOTPARALLEL:
@@ -39,6 +39,15 @@ test-browser:
 # Needs root, iproute2, nftables and tcpdump. Its traffic stays on loopback and in namespaces of its own.
 test-netns:
 	go test -tags netns -timeout 20m -count 1 -v ./core -run 'Netns|KilledClients' -kills 200
+	go test -tags netns -timeout 20m -count 1 -v ./core/group -run Netns
+
+# Needs root, iproute2 and Open MPI's mpirun, which it runs in namespaces of its own.
+test-mpirun:
+	go test -tags netns -count 1 -v ./core/group -run Mpirun
+
+# Needs etcd on PATH. Each test starts its own, on loopback.
+test-etcd:
+	go -C etcd test -count 1 ./...
 
 # Needs clang and lld. Go's test cache does not see a compiler's input.
 test-guests: $(filter .tools/%,$(RUSTC))
@@ -55,6 +64,7 @@ lint: $(GOLANGCI_LINT)
 	$< run ./...
 	cd bench && ../$< run ./...
 	cd interop && ../$< run ./...
+	cd etcd && ../$< run ./...
 
 generate:
 	go generate ./...
@@ -70,8 +80,8 @@ cross:
 
 BENCH = bin/bench -wasmlane bin/wasmlane -rows '$(ROWS)' -rounds '$(ROUNDS)'
 
-# ucx_perftest's server listens on every interface, so it gets a network with only loopback.
-bench bench-peers: bench-driver $(filter .tools/%,$(UCX_PERFTEST))
+# ucx_perftest's server and mpirun listen on every interface, so they get a network with only loopback.
+bench bench-peers: bench-driver bin/mpi-allreduce $(filter .tools/%,$(UCX_PERFTEST))
 	unshare -rn sh -c 'ip link set lo up && exec "$$@"' sh \
 		$(BENCH) -ucx '$(UCX_PERFTEST)' -part $(if $(filter bench,$@),all,peers)
 
@@ -80,6 +90,11 @@ bench-costs: bench-driver
 
 bench-driver: build
 	CGO_ENABLED=0 go -C bench build -o ../bin/bench .
+
+# Needs Open MPI, such as Debian's openmpi-bin and libopenmpi-dev.
+bin/mpi-allreduce: bench/openmpi/allreduce.c
+	mkdir -p bin
+	mpicc -O2 -Wall -o $@ $<
 
 bench-go:
 	go test -p 1 -run '^$$' -bench . -benchmem ./...
