@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/terminal"
 	"github.com/wasmlane/wasmlane/core"
 	"github.com/wasmlane/wasmlane/plugins"
 )
@@ -39,7 +40,7 @@ func showChange(out io.Writer, r result) {
 	if c := r.Rollout.Candidate; c != nil {
 		line += "; " + role(c) + ": " + title(c.Policy.Name, c.Policy.Hash)
 	}
-	printLine(out, "%s", line)
+	terminal.Line(out, "%s", line)
 }
 
 func title(name, hash string) string {
@@ -64,26 +65,26 @@ func (l listing) show(r result) {
 	if c := r.Rollout.Candidate; c != nil {
 		l.policy(role(c), c.Policy)
 		if c.Shadow != nil {
-			printLine(l.out, "    %s", summary(*c.Shadow))
+			terminal.Line(l.out, "    %s", summary(*c.Shadow))
 			showDifferences(l.out, "    ", latest(c.Shadow.Differences, l.all))
 		}
 	}
-	printLine(l.out, "  last good: %s", r.Rollout.LastGood)
+	terminal.Line(l.out, "  last good: %s", r.Rollout.LastGood)
 	for _, c := range latest(r.Rollout.History, l.all) {
 		line := fmt.Sprintf("  %s  %-11s  %s from %s", c.Time.Local().Format(time.DateTime), c.Outcome, title(c.Name, c.Hash), c.Source)
 		if c.Reason != "" {
 			line += ": " + c.Reason
 		}
-		printLine(l.out, "%s", line)
+		terminal.Line(l.out, "%s", line)
 	}
 }
 
 func (l listing) policy(role string, p core.PolicyInfo) {
-	printLine(l.out, "  %s: %s, with hooks %s; %d calls, %d failures", role, p.Name, strings.Join(p.Hooks, ", "), p.Calls, p.Failures)
+	terminal.Line(l.out, "  %s: %s, with hooks %s; %d calls, %d failures", role, p.Name, strings.Join(p.Hooks, ", "), p.Calls, p.Failures)
 	showPairs(l.out, "parameters", p.Params)
 	showPairs(l.out, "counters", p.Counters)
 	for _, line := range latest(p.Logs, l.all) {
-		printLine(l.out, "    log: %s", line)
+		terminal.Line(l.out, "    log: %s", line)
 	}
 }
 
@@ -93,7 +94,7 @@ func showPairs[V string | uint64](out io.Writer, what string, pairs map[string]V
 		words = append(words, fmt.Sprintf("%s=%v", name, pairs[name]))
 	}
 	if len(words) > 0 {
-		printLine(out, "    %s: %s", what, strings.Join(words, " "))
+		terminal.Line(out, "    %s: %s", what, strings.Join(words, " "))
 	}
 }
 
@@ -117,8 +118,8 @@ func summary(c plugins.Comparison) string {
 
 func showDifferences(out io.Writer, indent string, differences []plugins.Difference) {
 	for _, d := range differences {
-		printLine(out, "%s%s  %s, %s", indent, d.Time.Local().Format("15:04:05.000"), d.Hook, d.About)
-		printLine(out, "%s  - %s", indent, d.Live)
-		printLine(out, "%s  + %s", indent, d.Candidate)
+		terminal.Line(out, "%s%s  %s, %s", indent, d.Time.Local().Format("15:04:05.000"), d.Hook, d.About)
+		terminal.Line(out, "%s  - %s", indent, d.Live)
+		terminal.Line(out, "%s  + %s", indent, d.Candidate)
 	}
 }

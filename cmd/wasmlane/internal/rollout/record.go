@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"time"
@@ -10,19 +9,23 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/flags"
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/remote"
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/terminal"
 	"github.com/wasmlane/wasmlane/plugins/recording"
 )
 
 func recordCommand() *cobra.Command {
 	output, duration, maxSize := "policy.rec", 10*time.Second, 16<<20
+	var credentials remote.Credentials
 	cmd := &cobra.Command{
 		Use:   "record ADDR",
 		Short: "Save the questions that a running node puts to its policy, for replay",
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New("name the address that one node listens on, such as 10.0.0.5:7400")
+			address, err := remote.Address(args)
+			if err != nil {
+				return err
 			}
-			file, err := record(cmd.Context(), args[0], duration, maxSize)
+			file, err := record(cmd.Context(), &credentials, address, duration, maxSize)
 			if err != nil {
 				return err
 			}
@@ -33,10 +36,11 @@ func recordCommand() *cobra.Command {
 			if err := os.WriteFile(output, file, 0o600); err != nil {
 				return err
 			}
-			printLine(cmd.OutOrStdout(), "%s: %s", output, describe(r))
+			terminal.Line(cmd.OutOrStdout(), "%s: %s", output, describe(r))
 			return nil
 		},
 	}
+	credentials.AddFlags(cmd)
 	f := cmd.Flags()
 	f.VarP(flags.Text(&output, "FILE"), "output", "o", "write the recording here")
 	f.Var(flags.Duration(&duration), "duration", "record for this long; 0 takes only the open endpoints and their plans")
@@ -44,13 +48,13 @@ func recordCommand() *cobra.Command {
 	return cmd
 }
 
-func record(ctx context.Context, address string, duration time.Duration, maxSize int) ([]byte, error) {
-	node, err := openNode()
+func record(ctx context.Context, credentials *remote.Credentials, address string, duration time.Duration, maxSize int) ([]byte, error) {
+	node, err := credentials.Open()
 	if err != nil {
 		return nil, err
 	}
 	defer node.Close()
-	ep, err := dial(ctx, node, address)
+	ep, err := remote.Dial(ctx, node, address)
 	if err != nil {
 		return nil, err
 	}

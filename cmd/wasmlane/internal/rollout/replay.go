@@ -13,6 +13,7 @@ import (
 
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/flags"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/policyarg"
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/terminal"
 	"github.com/wasmlane/wasmlane/plugins"
 	"github.com/wasmlane/wasmlane/plugins/recording"
 )
@@ -83,11 +84,11 @@ func runReplay(ctx context.Context, params policyarg.Params, policyPath, recordi
 }
 
 func (r replay) show(out io.Writer, path string) {
-	printLine(out, "%s: %s", path, describe(r.recording))
+	terminal.Line(out, "%s: %s", path, describe(r.recording))
 	showDifferences(out, "", r.Differences)
 	if more := r.Differed - uint64(len(r.Differences)); more > 0 {
-		printLine(out, "and %d more; --show sets how many", more)
+		terminal.Line(out, "and %d more; --show sets how many", more)
 	}
 	listing{out: out}.policy("replayed", r.Policy)
-	printLine(out, "%s", summary(r.Comparison))
+	terminal.Line(out, "%s", summary(r.Comparison))
 }

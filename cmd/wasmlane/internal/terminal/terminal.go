@@ -93,3 +93,18 @@ func (s *Screen) Status(line string) {
 }
 
 func (s *Screen) drawLocked() { fmt.Fprint(s.file, eraseLine+wrapOff+s.status+wrapOn) }
+
+// Page replaces all that a terminal shows with as many of the lines as fit.
+// Elsewhere it adds them, and an empty one.
+func (s *Screen) Page(lines string) {
+	if !s.live {
+		fmt.Fprintln(s.file, lines)
+		return
+	}
+	const home, eraseRest = "\x1b[H", "\x1b[J"
+	rows := strings.Split(strings.TrimSuffix(lines, "\n"), "\n")
+	if _, height, err := term.GetSize(int(s.file.Fd())); err == nil && height > 1 {
+		rows = rows[:min(len(rows), height-1)]
+	}
+	fmt.Fprint(s.file, home+wrapOff+eraseLine+strings.Join(rows, "\n"+eraseLine)+wrapOn+"\n"+eraseRest)
+}
