@@ -8,11 +8,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/agnivade/levenshtein"
 	"github.com/docker/go-units"
+
+	"github.com/wasmlane/wasmlane/core/internal/parse"
 )
 
 const variablePrefix = "WASMLANE_"
@@ -34,16 +35,17 @@ func (c *Config) settings() []setting {
 	return []setting{
 		scalar("Name", "NAME", &c.Name, asText, plainly),
 		{"Labels", "LABELS", c.fillLabels, c.showLabels},
-		elsewhere("KEY"),         // see clusterKey and describeSecrets
-		elsewhere("ADMIN_TOKEN"), // the wasmlane command
+		elsewhere("KEY"),                                                                      // see clusterKey and describeSecrets
+		elsewhere("ADMIN_TOKEN"),                                                              // the wasmlane command
+		elsewhere("JOIN_TIMEOUT"), elsewhere("COLLECTIVE_TIMEOUT"), elsewhere("GROUP_LISTEN"), // package group
 		scalar("Encryption", "ENCRYPTION", (*string)(&c.Encryption), asChoice(encryptions), plainly),
 		{"Lanes", "LANES", c.fillLanes, c.showLanes},
 		scalar("SocketDir", "SOCKET_DIR", &c.SocketDir, asText, plainly),
 		scalar("Spinners", "SPINNERS", &c.Spinners, asSpinners, plainly),
-		scalar("LaneTimeout", "LANE_TIMEOUT", &c.LaneTimeout, asDuration, plainly),
-		scalar("SessionTimeout", "SESSION_TIMEOUT", &c.SessionTimeout, asDuration, plainly),
-		scalar("CloseTimeout", "CLOSE_TIMEOUT", &c.CloseTimeout, asDuration, plainly),
-		scalar("PolicyInterval", "POLICY_INTERVAL", &c.PolicyInterval, asDuration, plainly),
+		scalar("LaneTimeout", "LANE_TIMEOUT", &c.LaneTimeout, parse.Duration, plainly),
+		scalar("SessionTimeout", "SESSION_TIMEOUT", &c.SessionTimeout, parse.Duration, plainly),
+		scalar("CloseTimeout", "CLOSE_TIMEOUT", &c.CloseTimeout, parse.Duration, plainly),
+		scalar("PolicyInterval", "POLICY_INTERVAL", &c.PolicyInterval, parse.Duration, plainly),
 		scalar("Limits.Endpoints", "MAX_ENDPOINTS", &l.Endpoints, asCount, plainly),
 		scalar("Limits.Handshakes", "MAX_HANDSHAKES", &l.Handshakes, asCount, plainly),
 		scalar("Limits.Streams", "MAX_STREAMS", &l.Streams, asCount, plainly),
@@ -140,14 +142,6 @@ func asChoice(valid []string) func(string) (string, error) {
 		guess, _ := nearest(word, valid)
 		return "", fmt.Errorf("%q is not one of %s; the nearest is %s", text, strings.Join(valid, ", "), guess)
 	}
-}
-
-func asDuration(text string) (time.Duration, error) {
-	d, err := time.ParseDuration(strings.ToLower(strings.Join(strings.Fields(text), "")))
-	if err != nil || d <= 0 {
-		return 0, fmt.Errorf("%q is not a time above zero with a unit, such as 500ms or 30s", text)
-	}
-	return d, nil
 }
 
 func asCount(text string) (int, error) {
