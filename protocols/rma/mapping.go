@@ -61,6 +61,16 @@ func (c *Client) reach(ctx context.Context, key *Key, need Rights, offset, lengt
 	return m, nil
 }
 
+// Map returns a peer's whole region, and a reference to its memory that the caller
+// must release. The memory is nil if the region cannot be reached in place.
+func (c *Client) Map(ctx context.Context, key *Key) (memory *sharedmem.Memory, data []byte, writable bool, err error) {
+	m, err := c.reach(ctx, key, Read, 0, key.size)
+	if m == nil {
+		return nil, nil, false, err
+	}
+	return m.memory, m.data, m.key.rights&Write != 0, nil
+}
+
 // leave ends an access in place, and reports whether it came before the region's Close.
 func (c *Client) leave(m *mapping, length int) bool {
 	open := closedFlag(m.memory).Load() == 0
