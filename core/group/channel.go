@@ -1,0 +1,178 @@
+package group
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"io"
+	"net"
+	"time"
+
+	"github.com/wasmlane/wasmlane/core"
+	"github.com/wasmlane/wasmlane/core/group/internal/link"
+)
+
+// A channel names a stream. Each pair of a group's members has its own, so there is no crosstalk.
+type channel struct {
+	Group string
+	// From is the job's number for the rank that opened it.
+	From int
+	// Mail says that it carries From's messages, and not the pair's collectives.
+	Mail bool
+}
+
+// An arrival is a stream that a peer has opened. It waits for its group, which this rank may have yet to make.
+type arrival struct {
+	conn  net.Conn
+	offer *link.Offer // nil for mail
+}
+
+func (a arrival) close() {
+	if a.conn.Close(); a.offer != nil {
+		a.offer.Close()
+	}
+}
+
+const (
+	maxChannelName = 64 << 10
+	// lastWords is how long what a lost rank had sent may take to be sorted, and the news of why it left to come round.
+	lastWords = 250 * time.Millisecond
+)
+
+// openChannel opens a stream to a member. The group's end interrupts it.
+func (g *Group) openChannel(ctx context.Context, rank int, mail bool) (net.Conn, error) {
+	j, to := g.job, g.members[rank]
+	e, err := j.endpoint(ctx, to)
+	var conn net.Conn
+	if err == nil {
+		conn, err = e.OpenStream(ctx, j.claims[to].service())
+	}
+	if err != nil {
+		within(lastWords, ctx.Done())
+		return nil, err
+	}
+	g.own(conn)
+	name, _ := json.Marshal(channel{Group: g.name, From: j.self.Rank, Mail: mail}) // Its types cannot fail.
+	_, err = conn.Write(append(binary.LittleEndian.AppendUint32(nil, uint32(len(name))), name...))
+	return conn, err
+}
+
+func (j *job) accept() {
+	for {
+		conn, err := j.listener.Accept()
+		if err != nil {
+			return
+		}
+		if !j.start(func() { j.sort(conn) }) {
+			conn.Close()
+		}
+	}
+}
+
+// sort reads which channel a stream is, and leaves it there.
+func (j *job) sort(conn net.Conn) {
+	defer context.AfterFunc(j.ctx, func() { conn.Close() })()
+	a := arrival{conn: conn}
+	c, err := readChannel(conn, len(j.claims))
+	if err == nil {
+		j.adopt(j.peer(c.From), conn.(core.Stream).Endpoint())
+		if !c.Mail {
+			a.offer, err = link.Answer(j.node, conn, j.declined(c.From))
+		}
+	}
+	if err == nil {
+		select {
+		case j.arrivalsOf(c) <- a:
+			return
+		default:
+		}
+	}
+	a.close()
+}
+
+var errBadChannel = errors.New("a stream names no channel")
+
+func readChannel(from io.Reader, size int) (c channel, err error) {
+	var length uint32
+	if err := binary.Read(from, binary.LittleEndian, &length); err != nil || length > maxChannelName {
+		return c, errors.Join(errBadChannel, err)
+	}
+	name := make([]byte, length)
+	if _, err = io.ReadFull(from, name); err == nil {
+		err = json.Unmarshal(name, &c)
+	}
+	if err != nil || c.From < 0 || c.From >= size {
+		return c, errors.Join(errBadChannel, err)
+	}
+	return c, nil
+}
+
+// declined returns what logs that a link to a rank on this host has no memory of its own.
+func (j *job) declined(rank int) func(error) {
+	return func(why error) {
+		j.config.Logger.Warn("wasmlane: collectives go by a stream, for want of shared memory", "self", j.self.Rank, "peer", rank, "error", why)
+	}
+}
+
+func (j *job) arrivalsOf(c channel) chan arrival {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.arrivals[c] == nil {
+		j.arrivals[c] = make(chan arrival, 1)
+	}
+	return j.arrivals[c]
+}
+
+// awaitChannel waits for a member to open a stream. The group's end interrupts it.
+func (g *Group) awaitChannel(ctx context.Context, rank int, mail bool) (arrival, error) {
+	p := g.job.peer(g.members[rank])
+	arrivals := g.job.arrivalsOf(channel{Group: g.name, From: p.rank, Mail: mail})
+	var tooLate <-chan time.Time
+	for lost := p.lost; ; {
+		select {
+		case a := <-arrivals:
+			g.own(a.conn)
+			return a, nil
+		case <-lost:
+			lost, tooLate = nil, time.After(lastWords)
+		case <-tooLate:
+			return arrival{}, p.loss
+		case <-ctx.Done():
+			return arrival{}, ctx.Err()
+		}
+	}
+}
+
+func (j *job) dropArrivals(unwanted func(channel) bool) {
+	var dropped []arrival
+	j.mu.Lock()
+	for c, arrivals := range j.arrivals {
+		if !unwanted(c) {
+			continue
+		}
+		delete(j.arrivals, c)
+		select {
+		case a := <-arrivals:
+			dropped = append(dropped, a)
+		default:
+		}
+	}
+	j.mu.Unlock()
+	for _, a := range dropped {
+		a.close()
+	}
+}
+
+// own has a stream interrupted when the group ends, and closed with it. Closing
+// it at a failure would reach the peer before the news of whose fault that was.
+func (g *Group) own(conn net.Conn) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.conns = append(g.conns, conn)
+	context.AfterFunc(g.ctx, func() { interrupt(conn) })
+}
+
+func interrupt(conn net.Conn) {
+	_ = conn.SetDeadline(time.Unix(1, 0)) // It fails only for a stream that is closed.
+}
