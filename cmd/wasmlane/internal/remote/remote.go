@@ -101,6 +101,9 @@ func Dial(ctx context.Context, node *core.Node, address string) (*core.Endpoint,
 
 // Describe returns an error's text for a line that names the program and the node already.
 func Describe(err error) string {
+	if errors.Is(err, core.ErrUnknownMethod) {
+		return "the node runs an earlier release of Wasmlane, which does not know this request"
+	}
 	if theirs, ok := errors.AsType[*core.RemoteError](err); ok {
 		err = theirs
 	}

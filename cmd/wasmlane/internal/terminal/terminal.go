@@ -34,6 +34,7 @@ const (
 	Faint   Style = "2"
 	Red     Style = "31"
 	Green   Style = "32"
+	Yellow  Style = "33"
 	Magenta Style = "35"
 	Cyan    Style = "36"
 )
