@@ -9,7 +9,7 @@ import (
 	"github.com/wasmlane/wasmlane/plugins"
 )
 
-// The library's own methods. Their requests and replies are JSON, but for a recording.
+// The library's own methods. Their requests and replies are JSON, but for a recording and an echo.
 const (
 	reservedPrefix = "wasmlane."
 	snapshotMethod = reservedPrefix + "snapshot"

@@ -22,6 +22,7 @@ const (
 
 // serveAdmin sets the handlers that Admin calls.
 func (n *Node) serveAdmin() {
+	n.handleCall(echoMethod, serveEcho)
 	n.handleAdmin(snapshotMethod, n.serveSnapshot)
 	n.handleAdmin(statusMethod, func(context.Context, Call, adminRequest) ([]byte, error) { return n.policyStatus() })
 	n.handleAdmin(recordMethod, func(ctx context.Context, _ Call, r adminRequest) ([]byte, error) {

@@ -89,6 +89,7 @@ func open(given Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	config.Spinners = withinQuota(config.Spinners, cpuQuota())
 	n := &Node{
 		config: config,
 		terms: handshake.Terms{

@@ -20,7 +20,7 @@ func (n *Node) SnapshotOf(scope Scope) Snapshot {
 		Time:   time.Now(),
 		Node:   NodeInfo{Name: n.terms.Name, Incarnation: n.terms.Incarnation, Labels: maps.Clone(n.terms.Labels)},
 		Policy: policy, Rollout: rollout, Groups: n.groups.snapshots(),
-		Settings: slices.Clone(n.settings), Drivers: n.describeDrivers(),
+		Settings: slices.Clone(n.settings), Drivers: n.describeDrivers(), Machine: n.describeMachine(),
 	}
 	limits := n.config.Limits
 	s.Budgets = []Budget{

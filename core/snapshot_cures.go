@@ -35,7 +35,6 @@ var cures = []struct {
 
 	// Settings
 	{[]string{"is not a setting"}, "Correct the variable's name, or unset it."},
-	{[]string{"settings do not allow", ErrNoLane.Error()}, "To use a kind of lane, name it in WASMLANE_LANES or Config.Lanes on both nodes."},
 	{[]string{"Limits.SharedMemory"}, "Raise WASMLANE_MAX_SHM on the node that ran out: each local peer takes 2 MiB."},
 	{[]string{"Limits.Endpoints", "takes no more endpoints"}, "Close endpoints that are done with, or raise WASMLANE_MAX_ENDPOINTS on the listening node."},
 	{[]string{"Limits.Handshakes"}, "Find what connects without finishing its handshake. If many peers start at once, raise WASMLANE_MAX_HANDSHAKES."},
@@ -50,7 +49,7 @@ var cures = []struct {
 	{[]string{"address already in use"}, "Stop the process that has the port, or listen on another."},
 	{[]string{"the interface is down", "the interface has no"}, "If it is meant to carry traffic, bring it up with a link and an address."},
 
-	// The network
+	// The network and its lanes
 	{[]string{"bad address"}, "Give a host and a port, such as 10.0.0.7:7400."},
 	{[]string{"no such host", "server misbehaving"}, "Check the host's name, or use its IP address."},
 	{[]string{"another process answers", "it has ended the session"}, "The peer restarted or gave the endpoint up. Dial again; a core.Client does so by itself."},
@@ -62,6 +61,7 @@ var cures = []struct {
 	{[]string{"i/o timeout", "before the peer answered"}, "Nothing answers. Check that the host is up, that no firewall drops the port, and that the process is not stopped."},
 	{[]string{"no lane has worked for"}, "Check the peer and the network. To outlast longer outages, raise WASMLANE_SESSION_TIMEOUT on both nodes."},
 	{[]string{"no answer for"}, "Check the link, and whether the peer is stopped or overloaded. If such pauses are normal, raise WASMLANE_LANE_TIMEOUT."},
+	{[]string{"settings do not allow", ErrNoLane.Error()}, "To use a kind of lane, name it in WASMLANE_LANES or Config.Lanes on both nodes."},
 
 	// Policies and programs
 	{[]string{"was rolled back", " hook: "}, "The node has fallen back on another policy. Mend this one; `wasmlane plugin check` and `wasmlane plugin replay` try it offline."},

@@ -29,6 +29,8 @@ type Device struct {
 	Kind string `json:"kind"`
 	// Reason says why it is unusable. It is empty if it is usable.
 	Reason string `json:"reason"`
+	// Local says that it reaches only this host.
+	Local bool `json:"local"`
 	// Abilities are in words, such as "encryption".
 	Abilities []string `json:"abilities"`
 	// Latency (one way), Bandwidth (bytes a second) and EagerHint are the nominal costs that a policy sees.
@@ -59,8 +61,8 @@ func (n *Node) describeSHM() Driver {
 		return Driver{Kind: sdk.KindSHM, Reason: "shared memory needs Linux"}
 	}
 	memory := Device{
-		Name: sdk.KindSHM, Kind: sdk.KindSHM, NUMANode: -1,
-		Abilities: []string{"this host only", "zero-copy loans", "mapped regions", "notices a peer's death at once"},
+		Name: sdk.KindSHM, Kind: sdk.KindSHM, Local: true, NUMANode: -1,
+		Abilities: []string{"zero-copy loans", "mapped regions", "notices a peer's death at once"},
 		Latency:   200 * time.Nanosecond, Bandwidth: 12 << 30, EagerHint: 64 << 10,
 		Details: map[string]string{"socket": "in the abstract namespace"},
 	}
@@ -105,13 +107,13 @@ func findInterfaces() (devices []Device) {
 	for _, link := range list {
 		d := Device{
 			Name: sdk.KindTCP + "/" + link.Name, Kind: sdk.KindTCP,
-			Abilities: []string{"other hosts", "encryption", "striping"},
+			Abilities: []string{"encryption", "striping"},
 			Latency:   10 * time.Microsecond, Bandwidth: 3 << 30, EagerHint: 64 << 10,
 			Speed:    uint64(max(interfaceNumber(link, "speed"), 0)) * 1e6,
 			NUMANode: interfaceNumber(link, "device/numa_node"),
 		}
 		if link.Flags&net.FlagLoopback != 0 {
-			d.Name, d.Abilities = sdk.KindTCP+"/lo", []string{"this host only", "encryption"}
+			d.Name, d.Local = sdk.KindTCP+"/lo", true
 		}
 		var ips []string
 		addresses, _ := link.Addrs()

@@ -26,6 +26,7 @@ type Snapshot struct {
 	Errors   []ErrorRecord `json:"errors"`
 	Settings []Setting     `json:"settings"`
 	Drivers  []Driver      `json:"drivers"`
+	Machine  Machine       `json:"machine"`
 }
 
 // A Scope says how much a snapshot tells of endpoints. The zero Scope asks for everything.
