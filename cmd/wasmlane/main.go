@@ -14,6 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/demo"
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/doctor"
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/inspect"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/perf"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/plugin"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/policytest"
@@ -35,6 +37,7 @@ func main() {
 	pluginCommand.AddCommand(rollout.Commands()...)
 	root.AddCommand(demo.Command(), keygenCommand(), perf.Command(), pluginCommand)
 	root.AddCommand(run.Commands()...)
+	root.AddCommand(append(inspect.Commands(), doctor.Command())...)
 
 	// Repeats stay caught, because make and timeout deliver one signal twice.
 	// Every shutdown is bounded.
