@@ -51,6 +51,13 @@ func (v *View) Close() error {
 	return nil
 }
 
+// CountInPlace adds bytes that were moved through a View, by either side, to the figures of the shared-memory lane.
+func (e *Endpoint) CountInPlace(bytes int) {
+	if lane := e.session.Sharing(); lane != nil && bytes > 0 {
+		lane.CountInPlace(bytes)
+	}
+}
+
 const (
 	// sharingPatience is how long after its first lane a dialler is expected to try shared memory.
 	sharingPatience = time.Second

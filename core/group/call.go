@@ -102,7 +102,7 @@ func (g *Group) collective(ctx context.Context, c call, misuse error, algorithm 
 	if misuse != nil {
 		return &Error{Op: c.kind.String(), Group: g.name, Err: misuse}
 	}
-	g.signature, g.kernel = c.signature(), kernel
+	g.piece.Signature, g.kernel = c.signature(), kernel
 	g.watch(ctx)
 	g.activity.enter(c.kind)
 	if ctx.Err() != nil {
@@ -110,6 +110,7 @@ func (g *Group) collective(ctx context.Context, c call, misuse error, algorithm 
 	}
 	ok := g.ctx.Err() == nil && algorithm()
 	g.activity.leave(ok)
+	g.piece.Data, g.piece.With = nil, nil // They would keep the caller's buffers alive.
 	g.running.Unlock()
 	if ok {
 		return nil

@@ -25,6 +25,7 @@ type Group struct {
 	// Algorithms pair places, so that most bytes stay within a host.
 	order []int
 	place int
+	teams teams
 
 	// ctx ends with the group. Its cause is a *failure, unless Close came first.
 	ctx    context.Context
@@ -37,14 +38,13 @@ type Group struct {
 	watched atomic.Pointer[watchedContext]
 
 	// running is held during a collective, and guards the fields beneath it.
-	running   sync.Mutex
-	signature link.Signature
-	kernel    vector.Kernel
-	links     []link.Link // by rank; nil until needed
-	manner    link.Manner
-	piece     link.Piece
-	scratch   []byte
-	children  int
+	running  sync.Mutex
+	kernel   vector.Kernel
+	links    []link.Link // by rank; nil until needed
+	manner   link.Manner
+	piece    link.Piece
+	scratch  []byte
+	children int
 
 	mu        sync.Mutex
 	conns     []net.Conn
@@ -54,11 +54,12 @@ type Group struct {
 }
 
 func (j *job) newGroup(name string, members []int) *Group {
+	hosts := j.byHost(members)
 	g := &Group{
 		job: j, name: name, members: members, rank: slices.Index(members, j.self.Rank),
-		order: j.byHost(members), links: make([]link.Link, len(members)), mailboxes: map[int]*mailbox{},
+		order: slices.Concat(hosts...), links: make([]link.Link, len(members)), mailboxes: map[int]*mailbox{},
 	}
-	g.place = slices.Index(g.order, g.rank)
+	g.place, g.teams = slices.Index(g.order, g.rank), formTeams(hosts, g.rank)
 	g.ctx, g.cancel = context.WithCancelCause(context.Background())
 	g.close = sync.OnceValue(g.shutDown)
 	g.hide = j.node.ShowGroup(g.snapshot)
@@ -70,20 +71,6 @@ func (j *job) newGroup(name string, members []int) *Group {
 		g.cancel(f)
 	}
 	return g
-}
-
-// byHost takes ranks that listen on one address to share a host.
-func (j *job) byHost(members []int) []int {
-	order, firstOn, first := make([]int, len(members)), map[string]int{}, make([]int, len(members))
-	for rank, jobRank := range members {
-		host, _, _ := net.SplitHostPort(j.claims[jobRank].Address) // A job of one has no address.
-		if _, ok := firstOn[host]; !ok {
-			firstOn[host] = rank
-		}
-		order[rank], first[rank] = rank, firstOn[host]
-	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(first[a], first[b]) })
-	return order
 }
 
 // Rank returns this process's number in the group, from 0 to Size-1.

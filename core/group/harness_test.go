@@ -175,7 +175,9 @@ func newWorld(t testing.TB, size int, adjustments ...func(*Config)) []*Group {
 	return joinAll(t, configs(t, size, adjustments...))
 }
 
-func without[T any](items []T, index int) []T { return slices.Delete(slices.Clone(items), index, index+1) }
+func without[T any](items []T, index int) []T {
+	return slices.Delete(slices.Clone(items), index, index+1)
+}
 
 // checkSum has a group add up its members' numbers in the job.
 func checkSum(ctx context.Context, g *Group, want int) error {

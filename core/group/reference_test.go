@@ -163,7 +163,7 @@ func TestCollectivesMatchAReference(t *testing.T) {
 				layouts = append(layouts, newWorld(t, size, overTCP(t)))
 			}
 			// On both sides of each change of algorithm.
-			for i, length := range []int{0, 1, 11, 37 * size, small/8 - 1, small/8 + 1, small/8*size + 11, size*link.PieceSize/8 + 11} {
+			for i, length := range []int{0, 1, 11, 37 * size, tiny/8 + 1, small/8 - 1, small/8 + 1, small/8*size + 11, size*link.PieceSize/8 + 11} {
 				r := newTrial(size, length, Sum, cast[int64])
 				for _, world := range layouts {
 					r.run(t, world, i%size, false, true)

@@ -58,7 +58,7 @@ func (g *Group) reduceScatter(dst, src []byte) bool {
 	}
 	if len(src) <= small {
 		all := vector.Grow(&g.scratch, len(src))
-		return g.butterfly(all, src, 1) && deliver(dst, g.block(all, g.rank))
+		return g.allreduce(all, src, 1) && deliver(dst, g.block(all, g.rank))
 	}
 	if !g.barrier() {
 		return false

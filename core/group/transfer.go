@@ -11,7 +11,7 @@ import (
 // a buffer called with, in gets the combination of that and the message.
 
 func pieceOf(message []byte, at int) []byte {
-	return message[at:min(at+link.PieceSize, len(message))]
+	return message[min(at, len(message)):min(at+link.PieceSize, len(message))]
 }
 
 func hasPiece(message []byte, at int) bool { return at == 0 || at < len(message) }
@@ -32,24 +32,24 @@ func (g *Group) receive(from int, in, with []byte) bool {
 	return ok
 }
 
-// combine sets dst to the combination of src and a partner's. dst may be src: each piece leaves before its answer lands.
-func (g *Group) combine(partner int, dst, src []byte) bool {
-	return g.alternate(partner, src, partner, dst, src)
-}
-
-// exchange sends and receives at once. out and in do not overlap.
+// exchange sends and receives at once. out and in do not overlap, unless they are the
+// same and either fit one piece or go to and from one rank that this one shares memory with.
 func (g *Group) exchange(to int, out []byte, from int, in, with []byte) bool {
 	l := g.link(to)
 	if l == nil || g.link(from) == nil {
 		return false
 	}
-	if l.Shared() || len(out) <= link.PieceSize {
+	shared, isShared := l.(*link.Shared)
+	if isShared && to == from {
+		return g.trade(shared, to, out, in, with)
+	}
+	if isShared || len(out) <= link.PieceSize {
 		return g.alternate(to, out, from, in, with)
 	}
 	// Taking turns would leave a network idle for a round trip after each piece.
 	sent := make(chan bool, 1)
 	go func() {
-		ok, p := true, &link.Piece{Signature: g.signature}
+		ok, p := true, &link.Piece{Signature: g.piece.Signature}
 		for at := 0; ok && at < len(out); at += link.PieceSize {
 			p.First, p.Data = at == 0, pieceOf(out, at)
 			ok = g.check(to, l.Send(p))
@@ -70,19 +70,40 @@ func (g *Group) alternate(to int, out []byte, from int, in, with []byte) bool {
 	return ok
 }
 
+// trade pads the shorter message with empty pieces.
+func (g *Group) trade(l *link.Shared, partner int, out, in, with []byte) bool {
+	ok, sent, length := true, 0, max(len(out), len(in), 1)
+	for ; ok && sent < min(length, link.Depth*link.PieceSize); sent += link.PieceSize {
+		ok = g.sendPiece(partner, out, sent)
+	}
+	for at := 0; ok && at < length; at += link.PieceSize {
+		var next []byte
+		ahead := (sent - at) / link.PieceSize
+		if sent < length {
+			next, sent = pieceOf(out, sent), sent+link.PieceSize
+		}
+		ok = g.check(partner, l.Trade(g.step(partner, in, with, at), ahead, next))
+	}
+	return ok
+}
+
 func (g *Group) sendPiece(to int, out []byte, at int) bool {
-	g.activity.turnTo(to)
-	g.piece = link.Piece{Signature: g.signature, First: at == 0, Data: pieceOf(out, at)}
-	return g.check(to, g.links[to].Send(&g.piece))
+	return g.check(to, g.links[to].Send(g.step(to, out, nil, at)))
 }
 
 func (g *Group) receivePiece(from int, in, with []byte, at int) bool {
-	g.activity.turnTo(from)
-	g.piece = link.Piece{Signature: g.signature, First: at == 0, Data: pieceOf(in, at)}
+	return g.check(from, g.links[from].Receive(g.step(from, in, with, at)))
+}
+
+// step returns a message's piece, and shows whom this rank turns to with it.
+func (g *Group) step(rank int, message, with []byte, at int) *link.Piece {
+	g.activity.turnTo(rank)
+	p := &g.piece
+	p.First, p.Data, p.With, p.Reduce = at == 0, pieceOf(message, at), nil, nil
 	if len(with) > 0 {
-		g.piece.With, g.piece.Reduce = pieceOf(with, at), g.kernel
+		p.With, p.Reduce = pieceOf(with, at), g.kernel
 	}
-	return g.check(from, g.links[from].Receive(&g.piece))
+	return p
 }
 
 // check reports whether to go on after a step with a rank. If not, the group has ended.
@@ -95,7 +116,7 @@ func (g *Group) check(rank int, err error) bool {
 		g.lost(rank, err)
 		return false
 	}
-	ranks, calls := [...]int{g.job.self.Rank, g.members[rank]}, [...]call{callOf(g.signature), callOf(mismatch.Theirs)}
+	ranks, calls := [...]int{g.job.self.Rank, g.members[rank]}, [...]call{callOf(g.piece.Signature), callOf(mismatch.Theirs)}
 	first := 0 // Both ranks tell it alike.
 	if rank < g.rank {
 		first = 1
@@ -107,7 +128,7 @@ func (g *Group) check(rank int, err error) bool {
 
 // link returns the link to a member, or nil if the group has ended.
 func (g *Group) link(rank int) link.Link {
-	if g.links[rank] == nil {
+	if g.links[rank] == nil && g.ctx.Err() == nil {
 		g.activity.turnTo(rank)
 		l, err := g.connect(rank)
 		if err != nil {

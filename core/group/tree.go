@@ -61,7 +61,7 @@ func (g *Group) reduce(dst, src []byte, root int) bool {
 		if g.rank != root {
 			dst = vector.Grow(&g.scratch, len(src))
 		}
-		return g.butterfly(dst, src, 1)
+		return g.allreduce(dst, src, 1)
 	}
 	parent, children := g.tree(root, len(src), make([]int, 0, maxChildren))
 	ok := g.barrier()

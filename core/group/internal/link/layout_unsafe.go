@@ -6,8 +6,8 @@ import (
 )
 
 const (
-	// depth is how many pieces a sender may be ahead.
-	depth = 4
+	// A trade reuses a buffer before the peer has read the slot that announced it.
+	slots = 2 * Depth
 	// inlineSize is what is left of a slot's cache line.
 	inlineSize = 40
 	// spacing keeps two words from being fetched together.
@@ -26,7 +26,7 @@ type slot struct {
 
 // A side is what one rank announces.
 type side struct {
-	slots    [depth]slot
+	slots    [slots]slot
 	received atomic.Uint32
 	_        [spacing - 4]byte
 	// asleep holds the event that the rank sleeps for. Whoever clears it for the rank must wake it.
@@ -34,10 +34,12 @@ type side struct {
 	_      [spacing - 4]byte
 }
 
+type buffer = [PieceSize]byte
+
 type layout struct {
 	sides   [2]side
 	_       [4096 - 2*unsafe.Sizeof(side{})]byte
-	buffers [2][depth][PieceSize]byte
+	buffers [2][Depth]buffer
 }
 
 const regionSize = int(unsafe.Sizeof(layout{}))

@@ -19,6 +19,9 @@ import (
 // what a stream's window always has free, so two ranks can both send before they receive.
 const PieceSize = 32 << 10
 
+// Depth is how many pieces a sender may be ahead, in memory.
+const Depth = 4
+
 // A Signature describes a call. Its pieces carry it, for the receiver to compare with its own.
 type Signature [2]uint64
 
@@ -39,14 +42,22 @@ type Piece struct {
 	Reduce vector.Kernel
 }
 
-// A Link is one rank's end. One goroutine may send while another receives, unless it is Shared.
+// A Link is one rank's end. One goroutine may send while another receives, unless it is a *Shared,
+// which it is at both ends or at neither.
 type Link interface {
 	Send(p *Piece) error
 	Receive(p *Piece) error
-	// Shared reports whether pieces go through memory. Both ends give the same answer.
-	Shared() bool
 	// Close must not run during another call.
 	Close() error
+}
+
+// land puts the bytes that were received for a part of the piece, from offset at.
+func (p *Piece) land(at int, received []byte) {
+	if p.Reduce == nil {
+		copy(p.Data[at:], received)
+	} else {
+		p.Reduce(p.Data[at:][:len(received)], p.With[at:][:len(received)], received)
+	}
 }
 
 var errBadAnswer = errors.New("the peer sent bad bytes to set up a link")

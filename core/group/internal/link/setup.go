@@ -45,7 +45,7 @@ func Open(ctx context.Context, conn net.Conn, manner *Manner, declined func(erro
 		view.Close()
 		return nil, err
 	}
-	return newShared(conn, view, view.Bytes(), 0, manner), nil
+	return newShared(conn.(core.Stream), view, view.Bytes(), 0, manner), nil
 }
 
 // An Offer is a link that the peer has opened, and that this rank has yet to use.
@@ -82,7 +82,7 @@ func (o *Offer) Accept(manner *Manner) (Link, error) {
 		o.withdraw()
 		return &streamed{Conn: o.conn}, err
 	}
-	return newShared(o.conn, o.region, o.region.Bytes(), 1, manner), nil
+	return newShared(o.conn.(core.Stream), o.region, o.region.Bytes(), 1, manner), nil
 }
 
 // Close drops an offer that was not accepted.

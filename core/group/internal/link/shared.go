@@ -3,78 +3,134 @@ package link
 import (
 	"errors"
 	"io"
-	"net"
 	"sync/atomic"
 
+	"github.com/wasmlane/wasmlane/core"
 	"github.com/wasmlane/wasmlane/internal/cpu"
 )
 
-// shared is a ring of slots each way.
-type shared struct {
-	conn         net.Conn
+// Shared is a link through memory: a ring of slots and one of buffers, each way.
+type Shared struct {
+	conn         core.Stream
 	memory       io.Closer
-	mine, theirs *side
-	out, in      *[depth][PieceSize]byte
 	manner       *Manner
-	sent, taken  uint32 // taken is how many of those the peer is known to have received
-	received     uint32
-	fence        atomic.Uint32
-	bell         [1]byte
+	mine, theirs *side
+	// out and in are indexed by a piece's number. Trades swap their entries.
+	out, in [Depth]*buffer
+	// taken counts the sent pieces that the peer is known to have received.
+	sent, taken, received uint32
+	// uncounted is the bytes received that the endpoint's lane has not been credited with.
+	uncounted int
+	fence     atomic.Uint32
+	bell      [1]byte
 }
 
-func newShared(conn net.Conn, memory io.Closer, region []byte, me int, manner *Manner) *shared {
+func newShared(conn core.Stream, memory io.Closer, region []byte, me int, manner *Manner) *Shared {
 	l := layoutOf(region)
-	return &shared{
-		conn: conn, memory: memory, manner: manner,
-		mine: &l.sides[me], theirs: &l.sides[1-me], out: &l.buffers[me], in: &l.buffers[1-me],
+	s := &Shared{conn: conn, memory: memory, manner: manner, mine: &l.sides[me], theirs: &l.sides[1-me]}
+	for i := range Depth {
+		s.out[i], s.in[i] = &l.buffers[me][i], &l.buffers[1-me][i]
 	}
+	return s
 }
 
-func (*shared) Shared() bool { return true }
+// Close implements Link.
+func (s *Shared) Close() error { return errors.Join(s.conn.Close(), s.memory.Close()) }
 
-func (s *shared) Close() error { return errors.Join(s.conn.Close(), s.memory.Close()) }
-
-func (s *shared) Send(p *Piece) error {
-	if s.sent-s.taken >= depth && !s.happened(room) {
+// Send implements Link.
+func (s *Shared) Send(p *Piece) error {
+	if s.sent-s.taken >= Depth && !s.happened(room) {
 		if err := s.await(room); err != nil {
 			return err
 		}
 	}
-	slot := &s.mine.slots[s.sent%depth]
-	if len(p.Data) <= inlineSize {
-		copy(slot.inline[:], p.Data)
-	} else {
-		copy(s.out[s.sent%depth][:], p.Data)
-	}
-	slot.signature = p.Signature
-	s.sent++
-	cpu.Publish(&slot.mark, uint64(s.sent)<<32|uint64(s.received), &s.fence)
-	s.wake(arrival)
+	copy(s.outgoing(len(p.Data)), p.Data)
+	s.announce(p.Signature)
 	return nil
 }
 
-func (s *shared) Receive(p *Piece) error {
+// outgoing returns where the next piece goes.
+func (s *Shared) outgoing(length int) []byte {
+	if length <= inlineSize {
+		return s.mine.slots[s.sent%slots].inline[:length]
+	}
+	return s.out[s.sent%Depth][:length]
+}
+
+func (s *Shared) announce(signature Signature) {
+	slot := &s.mine.slots[s.sent%slots]
+	slot.signature = signature
+	s.sent++
+	cpu.Publish(&slot.mark, uint64(s.sent)<<32|uint64(s.received), &s.fence)
+	s.wake(arrival)
+}
+
+// Receive implements Link.
+func (s *Shared) Receive(p *Piece) error {
+	data, err := s.incoming(p)
+	if err == nil {
+		p.land(0, data)
+		s.release(len(data))
+	}
+	return err
+}
+
+// incoming waits for the next piece, and returns its bytes where they lie.
+func (s *Shared) incoming(p *Piece) ([]byte, error) {
 	if !s.happened(arrival) {
 		if err := s.await(arrival); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	slot := &s.theirs.slots[s.received%depth]
+	slot := &s.theirs.slots[s.received%slots]
 	if theirs := slot.signature; theirs != p.Signature {
-		return &Mismatch{theirs}
+		return nil, &Mismatch{theirs}
 	}
-	data := s.in[s.received%depth][:len(p.Data)]
-	if len(data) <= inlineSize {
-		data = slot.inline[:len(data)]
+	if len(p.Data) <= inlineSize {
+		return slot.inline[:len(p.Data)], nil
 	}
-	if p.Reduce == nil {
-		copy(p.Data, data)
-	} else {
-		p.Reduce(p.Data, p.With, data)
-	}
+	return s.in[s.received%Depth][:len(p.Data)], nil
+}
+
+// countEvery is how many bytes are credited to the lane at once.
+const countEvery = 16 << 10
+
+func (s *Shared) release(length int) {
 	s.received++
 	s.mine.received.Store(s.received)
 	s.wake(room)
+	if s.uncounted += signatureSize + length; s.uncounted >= countEvery {
+		s.conn.Endpoint().CountInPlace(s.uncounted)
+		s.uncounted = 0
+	}
+}
+
+// tradeStep is short enough that a cache line is rewritten just after it has been fetched.
+const tradeStep = 1 << 10
+
+// Trade is Receive for two ranks that send each other equally many pieces. Each
+// first sends up to Depth of them, and then trades for each of the peer's. ahead
+// is how many it has sent beyond those traded for. Unless next is nil, it is sent.
+//
+// next overwrites the piece that is received, so the two ranks swap buffers. A cache
+// line then changes cores once for each use, where in a ring it goes there and back.
+func (s *Shared) Trade(p *Piece, ahead int, next []byte) error {
+	data, err := s.incoming(p)
+	if err != nil {
+		return err
+	}
+	mine, theirs := &s.out[(s.sent-uint32(ahead))%Depth], &s.in[s.received%Depth]
+	*mine, *theirs = *theirs, *mine
+	place, at := s.outgoing(len(next)), 0
+	for ; at+tradeStep <= min(len(data), len(next)); at += tradeStep {
+		p.land(at, data[at:at+tradeStep])
+		copy(place[at:at+tradeStep], next[at:])
+	}
+	p.land(at, data[at:])
+	copy(place[at:], next[at:])
+	if s.release(len(data)); next != nil {
+		s.announce(p.Signature)
+	}
 	return nil
 }
 
@@ -86,12 +142,12 @@ const (
 	room
 )
 
-func (s *shared) happened(e event) bool {
+func (s *Shared) happened(e event) bool {
 	if e == room {
 		s.taken = s.theirs.received.Load()
-		return s.sent-s.taken < depth
+		return s.sent-s.taken < Depth
 	}
-	mark := s.theirs.slots[s.received%depth].mark.Load()
+	mark := s.theirs.slots[s.received%slots].mark.Load()
 	if uint32(mark>>32) != s.received+1 {
 		return false
 	}

@@ -22,8 +22,6 @@ type streamed struct {
 	operands []byte
 }
 
-func (*streamed) Shared() bool { return false }
-
 func (s *streamed) Send(p *Piece) (err error) {
 	data := p.Data
 	if p.First {
@@ -57,6 +55,6 @@ func (s *streamed) Receive(p *Piece) error {
 	if _, err := io.ReadFull(s, operands); err != nil {
 		return err
 	}
-	p.Reduce(p.Data, p.With, operands)
+	p.land(0, operands)
 	return nil
 }

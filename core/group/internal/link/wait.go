@@ -25,7 +25,7 @@ type Manner struct {
 }
 
 // await spins, then offers its core to others, and then sleeps.
-func (s *shared) await(e event) error {
+func (s *Shared) await(e event) error {
 	for i := 0; i < spins && !s.manner.crowded; i++ {
 		if cpu.Pause(); s.happened(e) {
 			return nil
@@ -50,7 +50,7 @@ func (s *shared) await(e event) error {
 
 // sleep loses no wake-up: it sets asleep and then looks, while the peer acts and
 // then looks at asleep. A byte that comes too late only causes another look.
-func (s *shared) sleep(e event) (err error) {
+func (s *Shared) sleep(e event) (err error) {
 	defer s.mine.asleep.Store(0)
 	for {
 		s.mine.asleep.Store(e)
@@ -65,7 +65,7 @@ func (s *shared) sleep(e event) (err error) {
 	}
 }
 
-func (s *shared) wake(e event) {
+func (s *Shared) wake(e event) {
 	if s.theirs.asleep.Load() == e && s.theirs.asleep.CompareAndSwap(e, 0) {
 		_, _ = s.conn.Write(s.bell[:]) // The next wait finds that the stream has failed.
 	}
