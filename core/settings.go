@@ -38,6 +38,7 @@ func (c *Config) settings() []setting {
 		elsewhere("KEY"),                                                                      // see clusterKey and describeSecrets
 		elsewhere("ADMIN_TOKEN"),                                                              // the wasmlane command
 		elsewhere("JOIN_TIMEOUT"), elsewhere("COLLECTIVE_TIMEOUT"), elsewhere("GROUP_LISTEN"), // package group
+		elsewhere("JOB_ID"), elsewhere("MASTER_PORT"), // likewise
 		scalar("Encryption", "ENCRYPTION", (*string)(&c.Encryption), asChoice(encryptions), plainly),
 		{"Lanes", "LANES", c.fillLanes, c.showLanes},
 		scalar("SocketDir", "SOCKET_DIR", &c.SocketDir, asText, plainly),
