@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wasmlane/wasmlane/plugins"
 	"github.com/wasmlane/wasmlane/protocols/session"
 	"github.com/wasmlane/wasmlane/sdk"
 )
@@ -69,6 +70,7 @@ func (e *Endpoint) selectInput() sdk.SelectInput {
 				Name: p.name, Kind: p.kind, Encrypted: stats.Encrypted, EagerHint: uint64(stats.EagerHint),
 				Latency: stats.Latency, RoundTrip: stats.RoundTrip,
 				Bandwidth: stats.Bandwidth, Throughput: p.throughput, Failures: p.failures,
+				NUMANode: uint32(stats.NUMANode), HasNUMANode: stats.HasNUMANode,
 			})
 		}
 	}
@@ -127,15 +129,7 @@ func (e *Endpoint) measure() sdk.ReconfigureInput {
 
 // applyLocked puts a checked plan in force. The caller holds e.planning.
 func (e *Endpoint) applyLocked(plan sdk.Plan, by string, lanes []sdk.Lane) {
-	ordered := lanes[slices.IndexFunc(lanes, func(lane sdk.Lane) bool { return lane.Name == plan.Ordered })]
-	complete := plan
-	complete.Rules = clonePlan(plan).Rules
-	if !slices.ContainsFunc(plan.Rules, func(r sdk.Rule) bool { return r.Op == sdk.OpAny && r.UpTo == sdk.AnySize }) {
-		if !slices.ContainsFunc(plan.Rules, func(r sdk.Rule) bool { return r.Op == sdk.OpAny && r.UpTo >= ordered.EagerHint }) {
-			complete.Rules = append(complete.Rules, sdk.Rule{UpTo: ordered.EagerHint, Protocol: sdk.Eager})
-		}
-		complete.Rules = append(complete.Rules, sdk.Rule{UpTo: sdk.AnySize, Protocol: sdk.Rendezvous})
-	}
+	complete := plugins.Complete(clonePlan(plan), lanes)
 	// Even an equal plan must be set: its lanes may have new connections.
 	e.session.SetPlan(complete)
 

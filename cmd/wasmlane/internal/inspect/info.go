@@ -99,7 +99,7 @@ func gather(ctx context.Context, policy string, params policyarg.Params) (info, 
 		in := sdk.SelectInput{Endpoint: uint64(i + 1), Labels: s.Node.Labels, Peer: sdk.Peer{Name: "peer", Local: local}, Lanes: lanesTo(local, s.Drivers)}
 		if len(in.Lanes) > 0 {
 			plan, by := host.Select(in)
-			f.Plan, f.Policy = &plan, by
+			f.Plan, f.Policy = new(plugins.Complete(plan, in.Lanes)), by
 		}
 		found.Plans = append(found.Plans, f)
 	}

@@ -45,8 +45,10 @@ func (p page) endpoint(e core.EndpointSnapshot) {
 	for _, wait := range p.waits(e) {
 		terminal.Line(p.out, indent+"%s", wait)
 	}
-	heading(p.out, "Plan")
-	printPlan(p.out, e.Plan, e.PlannedBy)
+	if e.Plan.Ordered != "" {
+		heading(p.out, "Plan")
+		printPlan(p.out, e.Plan, e.PlannedBy)
+	}
 
 	var lanes, timeline [][]string
 	for _, l := range e.Lanes {
