@@ -35,22 +35,25 @@ type options struct {
 // Command returns `wasmlane perf`.
 func Command() *cobra.Command {
 	o := options{sizes: sweep, quota: quota{duration: time.Second}, spec: spec{Senders: 1, Batch: 1, Window: 32}}
+	names := slices.Concat(testNames(), collectiveNames())
 	cmd := &cobra.Command{
 		Use:   "perf TEST",
-		Short: "Measure latency or message rate between two processes",
-		Long:  "Measure latency or message rate between two processes. TEST is one of:\n" + describeTests(),
+		Short: "Measure latency or message rate between two processes, or a job's collectives",
+		Long: "Measure latency or message rate between two processes. TEST is one of:\n" + describeTests() +
+			"\n\nThese run as each rank of a job, under wasmlane run, torchrun, mpirun or srun:\n" + describeCollectives(),
 		Example: `  wasmlane perf am_lat --size 8
-  wasmlane perf am_bw --lane tcp --size 64k --verify --json`,
-		ValidArgs: testNames(),
+  wasmlane perf am_bw --lane tcp --size 64k --verify --json
+  wasmlane run -n 4 -- wasmlane perf allreduce --size 1m`,
+		ValidArgs: names,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 {
-				return fmt.Errorf("name one test: %s", strings.Join(testNames(), ", "))
+				return fmt.Errorf("name one test: %s", strings.Join(names, ", "))
 			}
 			o.Test = strings.ToLower(strings.TrimSpace(args[0]))
-			if err := o.settle(cmd.Flags().Changed); err != nil {
-				return err
+			if !slices.Contains(names, o.Test) {
+				return fmt.Errorf("unknown test %q: want one of %s", o.Test, strings.Join(names, ", "))
 			}
-			err := run(cmd.Context(), o)
+			err := o.measure(cmd.Context(), cmd.Flags().Changed)
 			if err != nil && cmd.Context().Err() != nil {
 				return context.Cause(cmd.Context())
 			}
@@ -75,6 +78,40 @@ func Command() *cobra.Command {
 	return cmd
 }
 
+func (o *options) measure(ctx context.Context, given func(flag string) bool) error {
+	if o.quota == (quota{}) {
+		return errors.New("--duration must be more than 0")
+	}
+	if given("size") {
+		o.sizes = []int{o.Size}
+	}
+	if i := slices.Index(collectiveNames(), o.Test); i >= 0 {
+		if err := o.settleCollective(collectives[i], given); err != nil {
+			return err
+		}
+		return runRank(ctx, *o, collectives[i])
+	}
+	if err := o.settle(given); err != nil {
+		return err
+	}
+	return run(ctx, *o)
+}
+
+// settleCollective is settle for a collective.
+func (o *options) settleCollective(c collective, given func(flag string) bool) error {
+	for _, flag := range []string{"senders", "batch", "window", "connect"} {
+		if given(flag) {
+			return fmt.Errorf("--%s does not apply to %s: each rank of a job makes one call at a time", flag, c.name)
+		}
+	}
+	if c.unit == 0 {
+		o.sizes = []int{0}
+	} else if o.Size%c.unit != 0 {
+		return fmt.Errorf("--size %d does not suit %s: it counts bytes, and an element has %d", o.Size, c.name, c.unit)
+	}
+	return nil
+}
+
 // settle chooses the sizes, and refuses settings that are wrong only in combination.
 func (o *options) settle(given func(flag string) bool) error {
 	t, err := findTest(o.Test)
@@ -85,16 +122,11 @@ func (o *options) settle(given func(flag string) bool) error {
 		return fmt.Errorf("--batch does not apply to %s: only am_bw has a call that sends a batch", o.Test)
 	case given("window") && o.Window > 1 && t.noWindow != "":
 		return fmt.Errorf("--window does not apply to %s: %s", o.Test, t.noWindow)
-	case o.quota == quota{}:
-		return errors.New("--duration must be more than 0")
 	}
 	if t.noWindow != "" {
 		o.Window = 1
 	}
-	switch {
-	case given("size"):
-		o.sizes = []int{o.Size}
-	case t.onlySize > 0:
+	if t.onlySize > 0 && !given("size") {
 		o.sizes = []int{t.onlySize}
 	}
 	o.Size = slices.Max(o.sizes)
