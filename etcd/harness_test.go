@@ -99,6 +99,9 @@ func (s *server) kill() {
 
 func (s *server) loseData() { must(s.t, os.RemoveAll(filepath.Join(s.dir, "data"))) }
 
+// outages are what may happen between a kill and a start.
+var outages = map[string]func(*server){"with its data": func(*server) {}, "without": (*server).loseData}
+
 func (s *server) client() *clientv3.Client {
 	client, err := clientv3.New(clientv3.Config{Endpoints: []string{"http://" + s.address}, Logger: zap.NewNop()})
 	must(s.t, err)

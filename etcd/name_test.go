@@ -142,7 +142,7 @@ func TestACallLeavesADeadHolder(t *testing.T) {
 }
 
 func TestNamesSurviveARestart(t *testing.T) {
-	for name, meanwhile := range map[string]func(*server){"with its data": func(*server) {}, "without": (*server).loseData} {
+	for name, meanwhile := range outages {
 		t.Run(name, func(t *testing.T) {
 			s := startServer(t)
 			a, c := s.serve("a"), s.connect().dial(t)

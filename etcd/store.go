@@ -19,6 +19,8 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/wasmlane/wasmlane/core/group"
 )
 
 // Config has a working zero value.
@@ -50,6 +52,8 @@ type Store struct {
 	// origins holds the revision from which each job's log is read.
 	origins map[string]int64
 }
+
+var _ group.Store = (*Store)(nil)
 
 // New returns a Store that uses client, which must stay open until after Close. It does not wait for etcd.
 func New(client *clientv3.Client, config Config) (*Store, error) {
