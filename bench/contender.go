@@ -19,21 +19,23 @@ const (
 	wasmlane tool = iota
 	ucxPerftest
 	goBaseline
+	openMPI
 )
 
 // A contender is one side of a comparison.
 type contender struct {
 	tool tool
-	// args holds the test and its options; for UCX, after any NAME=value settings.
+	// args holds the test and its options; for UCX, after any NAME=value settings; for Open MPI, mpirun's options.
 	args string
-	// under is a command that both of its processes run under.
+	// under is a command that all of its processes run under.
 	under string
 }
 
 // ours runs as a user would: unpinned, with its default wasm policy.
-func ours(args string) contender { return contender{tool: wasmlane, args: args} }
-func ucx(args string) contender  { return contender{tool: ucxPerftest, args: args} }
-func inGo(test string) contender { return contender{tool: goBaseline, args: test} }
+func ours(args string) contender   { return contender{tool: wasmlane, args: args} }
+func ucx(args string) contender    { return contender{tool: ucxPerftest, args: args} }
+func inGo(test string) contender   { return contender{tool: goBaseline, args: test} }
+func mpi(options string) contender { return contender{tool: openMPI, args: options} }
 
 func (c contender) runUnder(command string) contender {
 	c.under = command
@@ -41,7 +43,7 @@ func (c contender) runUnder(command string) contender {
 }
 
 func (c contender) String() string {
-	return fmt.Sprintf("%s `%s`", [...]string{"ours", "UCX", "Go"}[c.tool], c.args)
+	return fmt.Sprintf("%s `%s`", [...]string{"ours", "UCX", "Go", "Open MPI"}[c.tool], c.args)
 }
 
 // A runner measures one contender once.
@@ -56,8 +58,14 @@ func (c contender) prepare(ctx context.Context, s setting) (runner, error) {
 	program, lane, env := []string{self}, baseline.Lane, []string{role.Variable + "=" + baseline.ClientRole}
 	if c.tool == wasmlane {
 		program, lane, env = []string{*wasmlanePath, "perf", "--json", "--lane", s.lane}, s.lane, nil
+		if s.ranks > 0 {
+			program = append([]string{*wasmlanePath, "run", "--no-labels", "-n", fmt.Sprint(s.ranks), "--"}, program...)
+		}
 	}
 	args := strings.Fields(fmt.Sprintf("%s --size %d --duration %v", c.args, s.size, *runLength))
+	if c.tool == openMPI {
+		program, args, lane, env = openMPICommand(s, c.args), nil, s.lane, nil
+	}
 	words := slices.Concat(strings.Fields(c.under), program, args)
 	return func(ctx context.Context) (sample, error) {
 		ctx, cancel := context.WithTimeout(ctx, runLimit)

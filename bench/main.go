@@ -1,5 +1,5 @@
-// Bench runs `wasmlane perf` in alternation with its peers (UCX, gRPC-Go and a
-// Unix socket), measures the costs, and prints both as Markdown tables. Run it with `make bench`.
+// Bench runs `wasmlane perf` in alternation with its peers (UCX, Open MPI, gRPC-Go
+// and a Unix socket), measures the costs, and prints both as Markdown tables. Run it with `make bench`.
 //
 // A missed target is a result, not a failure: the exit status is non-zero only
 // when a measurement could not be made.
@@ -31,15 +31,18 @@ import (
 const runLimit = 2 * time.Minute
 
 var (
-	wasmlanePath = flag.String("wasmlane", "wasmlane", "the wasmlane command")
-	ucxPath      = flag.String("ucx", "ucx_perftest", "the ucx_perftest command")
-	filter       = flag.String("rows", "", "run only the rows whose names match this `regexp`")
-	rounds       = flag.Int("rounds", 5, "runs of each tool for each row")
-	runLength    = flag.Duration("duration", 500*time.Millisecond, "the length of one run")
-	part         = flag.String("part", "all", "peers, costs or all")
+	wasmlanePath  = flag.String("wasmlane", "wasmlane", "the wasmlane command")
+	ucxPath       = flag.String("ucx", "ucx_perftest", "the ucx_perftest command")
+	allreducePath = flag.String("allreduce", "bin/mpi-allreduce", "openmpi/allreduce.c, as built by mpicc")
+	filter        = flag.String("rows", "", "run only the rows whose names match this `regexp`")
+	rounds        = flag.Int("rounds", 5, "runs of each tool for each row")
+	runLength     = flag.Duration("duration", 500*time.Millisecond, "the length of one run")
+	part          = flag.String("part", "all", "peers, costs or all")
 )
 
-var roles = map[string]role.Role{baseline.ClientRole: baseline.Client, baseline.ServerRole: baseline.Server, costs.PeerRole: costs.Peer}
+var roles = map[string]role.Role{
+	baseline.ClientRole: baseline.Client, baseline.ServerRole: baseline.Server, costs.PeerRole: costs.Peer, costs.RankRole: costs.Rank,
+}
 
 func main() {
 	log.SetFlags(0)
@@ -60,7 +63,7 @@ func run(ctx context.Context) error {
 	if *rounds < 1 || *runLength <= 0 {
 		return errors.New("-rounds and -duration must be more than 0")
 	}
-	if slices.ContainsFunc(slices.Concat(groups...), func(r row) bool { return r.peer.tool == ucxPerftest }) {
+	if slices.ContainsFunc(slices.Concat(groups...), func(r row) bool { return r.peer.tool == ucxPerftest || r.peer.tool == openMPI }) {
 		err = checkIsolated()
 	}
 	if err := errors.Join(err, useNewKey()); err != nil {
@@ -91,7 +94,7 @@ func run(ctx context.Context) error {
 			log.Print(c.Name)
 			ctx, cancel := context.WithTimeout(ctx, runLimit+20*time.Duration(*rounds)**runLength)
 			defer cancel()
-			measured, err := c.Measure(ctx, costs.Effort{Rounds: *rounds, Run: *runLength, Endpoints: 1000, Tags: 100_000, Swaps: 1000})
+			measured, err := c.Measure(ctx, costs.Effort{Rounds: *rounds, Run: *runLength, Endpoints: 1000, Tags: 100_000, Swaps: 1000, Ranks: 64})
 			figures = append(figures, measured...)
 			return err
 		})
@@ -134,8 +137,8 @@ func choose(part, filter string) (groups []group, experiments []costs.Cost, err 
 	return groups, experiments, nil
 }
 
-// checkIsolated refuses to expose ucx_perftest's server, which listens on every
-// interface and authenticates nobody.
+// checkIsolated refuses to expose ucx_perftest's server or mpirun, which listen on every
+// interface and authenticate nobody.
 func checkIsolated() error {
 	interfaces, err := net.Interfaces()
 	if err != nil {
@@ -143,7 +146,7 @@ func checkIsolated() error {
 	}
 	for _, i := range interfaces {
 		if i.Flags&net.FlagUp != 0 && i.Flags&net.FlagLoopback == 0 {
-			return fmt.Errorf("ucx_perftest would listen on %s: use `make bench`, which makes a network namespace", i.Name)
+			return fmt.Errorf("a peer would listen on %s: use `make bench`, which makes a network namespace", i.Name)
 		}
 	}
 	return nil

@@ -13,6 +13,8 @@ type setting struct {
 	size   int
 	// lane is enforced on Wasmlane and UCX.
 	lane string
+	// ranks is the size of a collective's job, and otherwise 0.
+	ranks int
 }
 
 // A row compares one of our measurements with a peer's.
@@ -62,6 +64,11 @@ var comparisons = []group{
 	compare("tcp", "rpc_lat", 64, latency, inGo("grpc_lat"), 5).with("--encrypt"),
 	compare("shm", "stream_bw", 64*kib, bandwidth, inGo("socket_bw"), 3).with("--cold"),
 	compare("shm", "stream_lat", 64, latency, inGo("socket_lat"), 5),
+	allreduce(2, 8, latency, mpi("--bind-to core"), 1),
+	allreduce(2, mib, latency, mpi("--bind-to core"), 2),
+	allreduce(2, 16*mib, latency, mpi("--bind-to core"), 2),
+	crowdedAllreduce(8),
+	crowdedAllreduce(mib),
 }
 
 // scaling holds the costs that are a ratio of two runs.
@@ -82,6 +89,20 @@ func tcpTagRate(size int) group {
 		against("UCX at its best", ucx("UCX_RNDV_SCHEME=put_zcopy "+ucxTagRate)).with("--cold", "--encrypt")
 }
 
+func allreduce(ranks, size int, m *metric, peer contender, target float64) group {
+	g := compare("shm", "allreduce", size, m, peer, target)
+	g[0].ranks, g[0].name = ranks, fmt.Sprintf("%s, %d ranks", g[0].name, ranks)
+	return g
+}
+
+// crowdedAllreduce compares means, because a median would hide the calls that waited for a core.
+func crowdedAllreduce(size int) group {
+	const twoCores = "taskset -c 0,1"
+	g := allreduce(8, size, meanTime, mpi("--oversubscribe --bind-to none --mca mpi_yield_when_idle 1").runUnder(twoCores), 1)
+	g[0].ours, g[0].name = g[0].ours.runUnder(twoCores), g[0].name+" on 2 cores, mean"
+	return g
+}
+
 func manySenders(lane string) group {
 	eight := compare(lane, "am_bw --senders 8", 8, rate, ours("am_bw"), 0.5)
 	return append(eight, compare(lane, "am_bw --senders 64", 8, rate, ours("am_bw"), 0.5)...).asCost("")
@@ -100,7 +121,7 @@ func confined(name, command string) group {
 
 func compare(lane, test string, size int, m *metric, peer contender, target float64) group {
 	name := fmt.Sprintf("%s %s %s", lane, test, strings.Replace(humanize.IBytes(uint64(size)), ".0", "", 1))
-	return group{{setting{m, size, lane}, name, ours(test), peer, target}}
+	return group{{setting{metric: m, size: size, lane: lane}, name, ours(test), peer, target}}
 }
 
 // against adds a second peer, than which we must be no slower.
@@ -141,6 +162,7 @@ type metric struct {
 
 var (
 	latency   = &metric{"µs", true, func(s sample, _ int) float64 { return s.medianMicros }}
+	meanTime  = &metric{"µs", true, func(s sample, _ int) float64 { return 1e6 / s.messagesPerSecond }}
 	rate      = &metric{"M/s", false, func(s sample, _ int) float64 { return s.messagesPerSecond / 1e6 }}
 	bandwidth = &metric{"GiB/s", false, func(s sample, size int) float64 { return s.messagesPerSecond * float64(size) / (1 << 30) }}
 )

@@ -30,7 +30,7 @@ func TestCostsRun(t *testing.T) {
 	}
 	for _, c := range costs.All {
 		t.Run(c.Name, func(t *testing.T) {
-			figures, err := c.Measure(t.Context(), costs.Effort{Rounds: 1, Run: 10 * time.Millisecond, Endpoints: 5, Tags: 100, Swaps: 5})
+			figures, err := c.Measure(t.Context(), costs.Effort{Rounds: 1, Run: 10 * time.Millisecond, Endpoints: 5, Tags: 100, Swaps: 5, Ranks: 3})
 			if err != nil || len(figures) == 0 {
 				t.Fatalf("got %v, %v", figures, err)
 			}

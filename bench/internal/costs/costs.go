@@ -19,8 +19,8 @@ type Effort struct {
 	// Rounds and Run scale the number of samples and the length of each.
 	Rounds int
 	Run    time.Duration
-	// These are the large numbers of idle endpoints, of waiting tags and of policy swaps.
-	Endpoints, Tags, Swaps int
+	// These are the large numbers of idle endpoints, of waiting tags, of policy swaps and of ranks.
+	Endpoints, Tags, Swaps, Ranks int
 }
 
 // A Cost is one experiment, which may give several figures.
@@ -42,6 +42,7 @@ var All = []Cost{
 	{"cost: idle node", idleNodes},
 	{"cost: busy beside idle", busyBesideIdle},
 	{"cost: tag matching", tagMatching},
+	{"cost: join", joining},
 }
 
 // Measure runs the experiment, and ends all that it started.
