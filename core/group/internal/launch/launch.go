@@ -24,6 +24,15 @@ type Job struct {
 	Master string
 }
 
+// ClusterID is the ID for a store that many jobs share. Where a launcher gives
+// no ID of its own, only the host of rank 0 tells two jobs apart.
+func (j Job) ClusterID() string {
+	if j.Launcher == mpirun.name || j.Launcher == srun.name {
+		return j.ID
+	}
+	return j.ID + "@" + j.Master
+}
+
 var (
 	// ErrNoLauncher means that the environment describes no job.
 	ErrNoLauncher = errors.New("no launcher found: start the program with wasmlane run, torchrun, mpirun or srun, " +

@@ -101,6 +101,18 @@ func TestJobsAndRestartsStayApart(t *testing.T) {
 	}
 }
 
+func TestJobsOnOtherHostsStayApartInASharedStore(t *testing.T) {
+	for _, env := range []string{byHand, byAgent} {
+		if id := mustDetect(t, env).ClusterID(); id == mustDetect(t, env+"|MASTER_ADDR=other").ClusterID() {
+			t.Errorf("both are %s", id)
+		}
+	}
+	lost, _ := detect(byMpirun + "|OMPI_COMM_WORLD_RANK=0|" + daemonURI + "=788594688.1;tcp://10.0.0.2:4")
+	if id := mustDetect(t, byMpirun).ClusterID(); id != lost.ClusterID() {
+		t.Errorf("a rank that knows no master has %s, and the others %s", lost.ClusterID(), id)
+	}
+}
+
 func TestDerivedPortAvoidsTheAgents(t *testing.T) {
 	usual := derivedPort("job", func(string) (string, bool) { return "", false })
 	if derivedPort("job", func(string) (string, bool) { return strconv.Itoa(usual), true }) == usual {
