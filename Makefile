@@ -39,6 +39,7 @@ test-browser:
 # Needs root, iproute2, nftables and tcpdump. Its traffic stays on loopback and in namespaces of its own.
 test-netns:
 	go test -tags netns -timeout 20m -count 1 -v ./core -run 'Netns|KilledClients' -kills 200
+	go test -tags netns -timeout 20m -count 1 -v ./cmd/wasmlane -run Netns
 	go test -tags netns -timeout 20m -count 1 -v ./core/group -run Netns
 
 # Needs root, iproute2 and Open MPI's mpirun, which it runs in namespaces of its own.

@@ -40,7 +40,7 @@ var cures = []struct {
 	{[]string{"Limits.Handshakes"}, "Find what connects without finishing its handshake. If many peers start at once, raise WASMLANE_MAX_HANDSHAKES."},
 
 	// The machine
-	{[]string{"locked memory", "locked-memory", "RLIMIT_MEMLOCK"}, "Raise the locked-memory limit: `ulimit -l unlimited`, " +
+	{[]string{"locked-memory limit"}, "Raise the locked-memory limit: `ulimit -l unlimited`, " +
 		"LimitMEMLOCK=infinity for systemd, or --ulimit memlock=-1 for Docker."},
 	{[]string{"too many open files"}, "Raise the hard limit on open files: `ulimit -Hn`, or LimitNOFILE for systemd."},
 	{[]string{"another network namespace", "has no SocketDir"}, "Mount one directory into both containers, and set WASMLANE_SOCKET_DIR to it in each."},
@@ -48,6 +48,13 @@ var cures = []struct {
 	{[]string{"create shared memory", "map shared memory"}, "Give the process more memory, lift `ulimit -v` and `ulimit -f`, and let it call memfd_create."},
 	{[]string{"address already in use"}, "Stop the process that has the port, or listen on another."},
 	{[]string{"the interface is down", "the interface has no"}, "If it is meant to carry traffic, bring it up with a link and an address."},
+
+	// RDMA
+	{[]string{"built without verbs"}, "Use a build with -tags verbs, or take verbs out of WASMLANE_LANES and Config.Lanes."},
+	{[]string{"there is no RDMA device"}, "Load the device's kernel driver and install its rdma-core provider, or take verbs out of WASMLANE_LANES."},
+	{[]string{", not active", "went down or changed"}, "Check the port's cable and, for InfiniBand, the subnet manager. `ibv_devinfo` shows its state."},
+	{[]string{"no RoCE v2 GID", "GID table has no entry"}, "Give the port's interface an IP address, and unset WASMLANE_VERBS_GID_INDEX. `ibv_devinfo -v` lists the GIDs."},
+	{[]string{"no round trip from"}, "Try the same two ports with ibv_rc_pingpong. WASMLANE_VERBS_GID_INDEX picks another address."},
 
 	// The network and its lanes
 	{[]string{"bad address"}, "Give a host and a port, such as 10.0.0.7:7400."},

@@ -57,7 +57,8 @@ func TestUnrulyPolicy(t *testing.T) {
 			if plan := h.wantSelect(both(), "shm", "unruly"); plan.Reason != c.next {
 				t.Errorf("the next select is the instance's number %s, want %s", plan.Reason, c.next)
 			}
-			if info := h.Info(); info.Calls != 2 || info.Failures != 1 {
+			if info := h.Info(); info.Calls != 2 || info.Failures != 1 ||
+				!strings.Contains(info.LastFailure, c.words) || (info.Traps == 1) != (c.next == "1") || info.Slowest <= 0 || info.Time <= info.Slowest {
 				t.Errorf("%+v", info)
 			}
 			if strings.Contains(h.log.String(), "goroutine") {

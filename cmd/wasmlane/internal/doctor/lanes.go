@@ -109,7 +109,7 @@ func (e *examination) checkKind(ctx context.Context, driver core.Driver, lanes [
 
 // weigh tells a lane that nobody could expect from one that ought to work.
 func (e *examination) weigh(kind, reason string) verdict {
-	expected := []string{"settings do not allow", "is on another host", "needs Linux"}
+	expected := []string{"settings do not allow", "the settings name only", "is on another host", "needs Linux"}
 	if !slices.Contains(e.allowed, kind) || slices.ContainsFunc(expected, func(sign string) bool { return strings.Contains(reason, sign) }) {
 		return noted
 	}

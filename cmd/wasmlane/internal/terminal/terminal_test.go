@@ -1,6 +1,9 @@
 package terminal
 
 import (
+	"bytes"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -33,5 +36,22 @@ func TestScreen(t *testing.T) {
 		if got, err := os.ReadFile(file.Name()); err != nil || string(got) != want {
 			t.Errorf("live %v: got %q, %v; want %q", live, got, err, want)
 		}
+	}
+}
+
+func TestJSONEscapesWhatATerminalObeys(t *testing.T) {
+	const text = "µ\x1b\x7f\u009b\u202e\U000e0001"
+	var line bytes.Buffer
+	var back string
+	if err := errors.Join(JSON(&line, text), json.Unmarshal(line.Bytes(), &back)); err != nil || back != text ||
+		line.String() != `"µ\u001b\u007f\u009b\u202e\udb40\udc01"`+"\n" {
+		t.Errorf("%q, %v", &line, err)
+	}
+}
+
+func TestTableKeepsCellsInTheirColumns(t *testing.T) {
+	var got bytes.Buffer
+	if Table(&got, " ", [][]string{{"a\tb\n", "c"}, {"\x1b", ""}}); got.String() != " a b   c\n �\n" {
+		t.Errorf("%q", &got)
 	}
 }
