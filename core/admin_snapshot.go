@@ -85,6 +85,7 @@ func decodeSnapshot(reply []byte) (s Snapshot, _ error) {
 	if err := json.Unmarshal(head, &s); err != nil {
 		return Snapshot{}, err
 	}
+	s.Endpoints = nil
 	for line := range bytes.Lines(lines) {
 		if len(line) < minEndpointBytes {
 			return Snapshot{}, fault.Violation("an endpoint's snapshot is cut short")
