@@ -123,6 +123,13 @@ func TestRunForwardsSignals(t *testing.T) {
 	}
 }
 
+func TestRunGivesAWrappedProgramItsGrace(t *testing.T) {
+	p := runScript(t, 1, `sh -c 'trap "sleep 1; echo saved; exit" TERM; echo ready; while :; do sleep 0.05; done'; true`, "--grace", "1m")
+	p.expect("ready")
+	p.signal(p.cmd.Process.Pid, syscall.SIGTERM)
+	p.wait(143).expect("saved")
+}
+
 func TestRunLeavesNoOrphanWhenKilled(t *testing.T) {
 	p := runScript(t, 2, withChild+` wait`)
 	pids := p.expectPIDs(4)

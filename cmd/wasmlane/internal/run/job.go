@@ -6,6 +6,7 @@ import (
 	"os/signal"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -22,13 +23,15 @@ type Failure struct {
 
 func (f *Failure) Error() string { return f.text }
 
-// A job is the running ranks. Only launch's goroutine uses it.
+// A job is the running ranks. Only launch's goroutine uses running.
 type job struct {
 	options
 	warden  *warden
 	console *console
 	running map[int]*rank
 	exits   chan *rank
+	// ending is set once the ranks have been told to end.
+	ending atomic.Bool
 	// cleared is done when nothing is left of any rank, and all of their output is written.
 	cleared sync.WaitGroup
 }
@@ -66,7 +69,7 @@ func (j *job) supervise(signals <-chan os.Signal) (failure error) {
 	var terminate, kill <-chan time.Time
 	// Ranks are told only once, because make and timeout deliver one signal twice.
 	end := func(s os.Signal) {
-		if kill == nil {
+		if !j.ending.Swap(true) {
 			j.signal(s)
 			kill = time.After(j.grace)
 		}

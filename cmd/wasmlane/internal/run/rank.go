@@ -37,10 +37,15 @@ func (j *job) start(number int, shared []string) error {
 	j.cleared.Go(func() {
 		_ = cmd.Wait() // failure reads the status.
 		j.exits <- r
-		// A filter that the rank writes through, such as tee, gets a moment to finish.
+		// A filter that the rank writes through, such as tee, gets a moment to finish. If the
+		// job is ending, the rank may have been only a shell around a program that is saving its work.
+		patience := linger
+		if j.ending.Load() {
+			patience = j.grace
+		}
 		select {
 		case <-stdout.done:
-		case <-time.After(linger):
+		case <-time.After(patience):
 		}
 		signalGroup(pid, syscall.SIGKILL)
 		j.warden.forget(pid)
