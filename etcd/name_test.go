@@ -177,7 +177,7 @@ func TestALostLeaseDoesNotTakeTheNameBack(t *testing.T) {
 	})
 	c := s.connect().dial(t)
 	awaitHolder(t, c, "b")
-	must(t, b.Store.Close())
+	must(t, b.Close())
 	awaitHolder(t, c, "a")
 }
 
