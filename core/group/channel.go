@@ -34,11 +34,7 @@ func (a arrival) close() {
 	}
 }
 
-const (
-	maxChannelName = 64 << 10
-	// lastWords is how long what a lost rank had sent may take to be sorted, and the news of why it left to come round.
-	lastWords = 250 * time.Millisecond
-)
+const maxChannelName = 64 << 10
 
 // openChannel opens a stream to a member. The group's end interrupts it.
 func (g *Group) openChannel(ctx context.Context, rank int, mail bool) (net.Conn, error) {
@@ -49,7 +45,6 @@ func (g *Group) openChannel(ctx context.Context, rank int, mail bool) (net.Conn,
 		conn, err = e.OpenStream(ctx, j.claims[to].service())
 	}
 	if err != nil {
-		within(lastWords, ctx.Done())
 		return nil, err
 	}
 	g.own(conn)

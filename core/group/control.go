@@ -77,8 +77,9 @@ func (j *job) answer(ctx context.Context, call core.Call) ([]byte, error) {
 	select {
 	case <-j.seated:
 	case <-ctx.Done():
-		return nil, ctx.Err()
 	case <-j.ctx.Done():
+	}
+	if !isClosed(j.seated) {
 		return answerAfterEnd(ctx, call)
 	}
 	if q.From < 0 || q.From >= len(j.claims) {

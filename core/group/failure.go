@@ -64,8 +64,14 @@ func (g *Group) nameOf(jobRank int) string {
 	}
 }
 
-// lost fails the group for the error of a connection to a member, unless its failure was the reason for that.
+// lastWords is how long what a lost rank had sent may take to be read, and the news of why it left to come round.
+const lastWords = 100 * time.Millisecond
+
+// lost fails the group for the error of a connection to a member, unless another failure turns out to be the reason.
 func (g *Group) lost(rank int, err error) {
+	if within(lastWords, g.ctx.Done()) {
+		return
+	}
 	said := "closed the group"
 	if !errors.Is(err, io.EOF) {
 		if network, ok := errors.AsType[*net.OpError](err); ok && network.Net == "wasmlane" {
@@ -103,15 +109,12 @@ func (j *job) spread(f *failure) {
 		if len(p.endpoints) == 0 || p.loss != nil {
 			continue
 		}
-		tell := func() {
-			ctx, cancel := context.WithTimeout(j.ctx, tellingTime)
-			defer cancel()
-			_, _ = j.ask(ctx, p.rank, question{Kind: hearFailure, Failure: f}) // Others tell it too.
-		}
+		// Errors are dropped, since other ranks tell it too.
+		q := question{Kind: hearFailure, Failure: f}
 		if slices.Contains(f.unreliable(), p.rank) {
-			j.goroutines.Go(tell)
+			j.goroutines.Go(func() { _, _ = j.ask(j.ctx, p.rank, q) }) // in case it wakes up
 		} else {
-			told.Go(tell)
+			told.Go(func() { _, _ = j.askWithin(j.ctx, tellingTime, p.rank, q) })
 		}
 	}
 	// A process that exited before its neighbours knew why would get the blame.

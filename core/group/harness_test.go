@@ -31,6 +31,9 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
+// scriptVariable makes the test binary a rank; see play.
+const scriptVariable = "GROUP_TEST_SCRIPT"
+
 // patience is the deadline for anything that should happen promptly.
 const patience = 60 * time.Second
 

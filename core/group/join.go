@@ -121,11 +121,11 @@ func (s *joining) callRoll(ctx, session context.Context, background *sync.WaitGr
 			}
 			s.conclude(entry{GaveUp: when}, r.decided)
 		}
-		claims, f, late := r.verdict()
+		claims, f, outside := r.verdict()
 		switch {
 		case claims != nil:
 			return claims, nil
-		case late && s.config.Store == nil && within(verdictTime, watching.Done(), ctx.Done()) && ctx.Err() == nil:
+		case outside && s.config.Store == nil && within(verdictTime, watching.Done(), ctx.Done()) && ctx.Err() == nil:
 			// That was the store of this job's last run, which has now made way.
 		case f != nil:
 			f.local = ctx.Err()

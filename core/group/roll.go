@@ -33,11 +33,9 @@ type roll struct {
 	// decided is closed when every rank is present or there is a failure, and failed in the second case.
 	decided, failed chan struct{}
 
-	mu     sync.Mutex
-	first  *claim
-	claims map[int]*claim
-	// late says that the job was complete before this process came.
-	late    bool
+	mu      sync.Mutex
+	first   *claim
+	claims  map[int]*claim
 	failure *failure
 }
 
@@ -83,7 +81,6 @@ func (r *roll) admitLocked(c *claim) {
 	}
 	// A job that is complete goes on without the newcomer.
 	if !r.completeLocked() || c.ID == r.own.ID && !r.presentLocked() {
-		r.late = r.completeLocked()
 		r.failLocked(conflict)
 	}
 }
@@ -130,7 +127,8 @@ func (r *roll) missing() (ranks []int, known bool) {
 }
 
 // verdict returns the claims by rank if this process is in a complete job, and any failure.
-func (r *roll) verdict() (claims []*claim, f *failure, late bool) {
+// outside says that, as far as the log has been read, the job owes nothing to this process.
+func (r *roll) verdict() (claims []*claim, f *failure, outside bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.completeLocked() && r.presentLocked() {
@@ -138,7 +136,7 @@ func (r *roll) verdict() (claims []*claim, f *failure, late bool) {
 			claims = append(claims, r.claims[rank])
 		}
 	}
-	return claims, r.failure, r.late
+	return claims, r.failure, !r.presentLocked() && (r.completeLocked() || r.failure == nil)
 }
 
 func (r *roll) members() []core.GroupMember {

@@ -71,7 +71,7 @@ func (g *Group) investigate(at mark) {
 	for pause := firstInquiry; ; pause = min(2*pause, longestInquiryPause) {
 		left := timeout - time.Since(began)
 		if left <= 0 && pause > firstInquiry {
-			left = answerTime // Whoever holds this rank up was itself moving.
+			left = answerTime // The last finding was not enough to fail on.
 		}
 		if within(min(pause, left), g.ctx.Done()) || g.activity.mark() != at {
 			return
@@ -81,11 +81,13 @@ func (g *Group) investigate(at mark) {
 			return
 		}
 		g.mu.Lock()
+		// One slow answer is not enough to take the blame from an earlier suspect.
+		steady := s != nil && (g.delay.suspect == nil || slices.Equal(s.Ranks, g.delay.suspect.Ranks))
 		g.delay.suspect = s
 		g.mu.Unlock()
 		switch waited := time.Since(began); {
 		case s == nil:
-		case waited >= timeout:
+		case waited >= timeout && (steady || waited >= timeout+traceTime*answerTime):
 			g.fail(g.accuse(s, fmt.Sprint("after ", timeout)))
 		case waited >= logAt:
 			logAt += min(logAt, longestLogPause)

@@ -3,6 +3,7 @@ package embedded
 import (
 	"context"
 	"encoding/json"
+	"sync/atomic"
 	"time"
 
 	"github.com/wasmlane/wasmlane/core"
@@ -14,8 +15,9 @@ const batching = 100 * time.Microsecond
 
 // A Client is the group.Store of the ranks other than 0.
 type Client struct {
-	master string
-	client *core.Client
+	master     string
+	client     *core.Client
+	appendedTo atomic.Pointer[core.Endpoint]
 }
 
 // Reach returns a client, which dials when it is first used.
@@ -29,16 +31,22 @@ func (c *Client) Address() string { return c.master }
 // Append implements group.Store. It waits for the host to come up.
 func (c *Client) Append(ctx context.Context, job string, entry []byte) error {
 	body, _ := json.Marshal(request{Job: job, Entry: entry}) // Its types cannot fail.
-	_, err := c.client.CallIdempotent(ctx, method(c.master), body)
-	return err
+	for {
+		endpoint, err := c.client.Endpoint(ctx)
+		if err != nil {
+			return err
+		}
+		// If the endpoint has ended meanwhile, it is not known which host has the entry.
+		if _, err = c.client.CallIdempotent(ctx, method(c.master), body); err != nil || endpoint.Err() == nil {
+			c.appendedTo.Store(endpoint)
+			return err
+		}
+	}
 }
 
-// Watch implements group.Store. It fails with the host's process, since another would have another log.
+// Watch implements group.Store. It follows an Append, and fails with that host, since another would have another log.
 func (c *Client) Watch(ctx context.Context, job string, each func([]byte)) error {
-	endpoint, err := c.client.Endpoint(ctx)
-	if err != nil {
-		return err
-	}
+	endpoint := c.appendedTo.Load()
 	return follow(each, func(from int) (entries [][]byte, err error) {
 		select {
 		case <-time.After(time.Duration(from) * batching):

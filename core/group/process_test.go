@@ -1,5 +1,0 @@
-package group
-
-const scriptVariable = "GROUP_TEST_SCRIPT"
-
-func play(string) int { return 0 }
