@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [browser, guests, netns]
+  build-tags: [browser, guests, netns, verbs]
   allow-parallel-runners: true
 
 formatters:

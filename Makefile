@@ -12,13 +12,17 @@ ROUNDS ?= 5
 # For example: make soak SOAK=30s
 SOAK ?= 10m
 
-.PHONY: build demo test test-race test-browser test-netns test-guests test-interop test-etcd test-mpirun soak lint generate check-generated cross bench bench-peers bench-costs bench-go bench-driver
+.PHONY: build build-verbs test-verbs bench-verbs demo test test-race test-browser test-netns test-guests test-interop test-etcd test-mpirun soak lint generate check-generated cross bench bench-peers bench-costs bench-go bench-driver
 
 # Benchmarks must not share the machine with each other.
 .NOTPARALLEL:
 
 build:
 	CGO_ENABLED=0 go build -o bin/wasmlane ./cmd/wasmlane
+
+# Needs a C compiler and libibverbs-dev.
+build-verbs:
+	CGO_ENABLED=1 go build -tags verbs -o bin/wasmlane-verbs ./cmd/wasmlane
 
 # For example: make demo ARGS='--duration 10s'
 demo: build
@@ -54,6 +58,11 @@ test-etcd:
 test-guests: $(filter .tools/%,$(RUSTC))
 	RUSTC='$(if $(findstring /,$(RUSTC)),$(abspath $(RUSTC)),$(RUSTC))' go test -count=1 -tags guests ./examples/guests
 
+# Needs libibverbs-dev and what .ci/rdma-vm names. The guest is slow, so the tests are compiled here.
+test-verbs: build-verbs
+	GOEXPERIMENT=cgocheck2 CGO_ENABLED=1 go test -tags verbs -c -o bin/verbs-tests/ ./hostfabric/verbs ./core
+	RDMA_VM_TIMEOUT=2400 .ci/rdma-vm .ci/verbs-tests
+
 test-interop:
 	go -C interop test ./...
 
@@ -85,6 +94,10 @@ BENCH = bin/bench -wasmlane bin/wasmlane -rows '$(ROWS)' -rounds '$(ROUNDS)'
 bench bench-peers: bench-driver bin/mpi-allreduce $(filter .tools/%,$(UCX_PERFTEST))
 	unshare -rn sh -c 'ip link set lo up && exec "$$@"' sh \
 		$(BENCH) -ucx '$(UCX_PERFTEST)' -part $(if $(filter bench,$@),all,peers)
+
+# Needs perftest too.
+bench-verbs: build-verbs bench-driver
+	.ci/rdma-vm bin/bench -wasmlane bin/wasmlane-verbs -rounds '$(ROUNDS)' -part verbs
 
 bench-costs: bench-driver
 	$(BENCH) -part costs

@@ -38,8 +38,10 @@ type Config struct {
 	AdminToken string
 
 	// Lanes lists the kinds of lane that may carry data: "shm" and "tcp" by default.
-	// An endpoint uses those that both of its nodes allow.
+	// An endpoint uses those that both of its nodes allow. "verbs" is RDMA, which is
+	// never encrypted, and needs a build with -tags verbs.
 	Lanes []string
+	Verbs Verbs
 	// SocketDir is where the socket for shared memory goes. The default is the
 	// abstract namespace; containers that share only a volume each name that here.
 	SocketDir string
@@ -113,7 +115,7 @@ const (
 )
 
 var (
-	laneKinds = []string{sdk.KindSHM, sdk.KindTCP}
+	laneKinds = []string{sdk.KindSHM, sdk.KindTCP, sdk.KindVerbs}
 	// defaultLanes are those that an empty Config.Lanes allows.
 	defaultLanes = []string{sdk.KindSHM, sdk.KindTCP}
 	encryptions  = []string{string(EncryptRemote), string(EncryptAlways), string(EncryptNever)}
@@ -138,6 +140,9 @@ func (c Config) settle() (Config, error) {
 	}
 	if c.Lanes, err = parseLanes(c.Lanes); err != nil {
 		return c, fmt.Errorf("in Config.Lanes: %w", err)
+	}
+	if c.Verbs, err = c.Verbs.settle(); err != nil {
+		return c, fmt.Errorf("in Config.Verbs: %w", err)
 	}
 	c.Spinners = max(min(cmp.Or(c.Spinners, runtime.NumCPU()), runtime.GOMAXPROCS(0)-1, runtime.NumCPU()-1), 0)
 	c.LaneTimeout = cmp.Or(c.LaneTimeout, 5*time.Second)

@@ -110,7 +110,7 @@ func (n *Node) call(ctx context.Context, driver hostfabric.Driver, address strin
 	}
 	unwatch := context.AfterFunc(ctx, func() { conn.Close() })
 	link := hostfabric.NewLink(conn, tls.Client, config)
-	hello.Kind, hello.Route = driver.Kind(), route(conn.LocalAddr(), conn.RemoteAddr())
+	hello.Kind, hello.Route = driver.Kind(), describeRoute(conn.LocalAddr(), conn.RemoteAddr())
 	var welcome handshake.Welcome
 	// A peer that rejects our certificate may hang up before the write. Its reason can still be read.
 	_ = handshake.Write(link.TLS, &hello)

@@ -37,66 +37,67 @@ func spread(times []time.Duration) string {
 }
 
 func TestKilledClientsLeaveNothingBehind(t *testing.T) {
-	for _, lane := range []string{"shm", "tcp/lo"} {
-		kind, _, _ := strings.Cut(lane, "/")
-		t.Run(kind, func(t *testing.T) {
-			// Only a client's death, and no timeout, can free what it held.
-			start := func() *process { return startSubject(t, "WASMLANE_LANES="+kind, "WASMLANE_SESSION_TIMEOUT=1h") }
-			servers := startMesh(t, 5, lane, start)
-			server, newcomer := servers[0], openNode(t, Config{})
-			serveNewcomer := func() time.Duration {
-				began := time.Now()
-				e := dial(t, newcomer, server.greeting)
-				defer e.Close()
-				remoteKey(t, e, "Alloc")
-				return time.Since(began)
-			}
-			before := server.footprint()
-			// The server will keep the region that it makes at the first request, and the goroutine that pings.
-			before.Descriptors++
-			before.SharedMappings++
-			before.Goroutines++
-			for _, p := range servers {
-				p.ask("keep-pinging")
-			}
+	t.Run("shm", func(t *testing.T) { killClients(t, "shm") })
+	t.Run("tcp", func(t *testing.T) { killClients(t, "tcp/lo") })
+}
 
-			var noticed, answered []time.Duration
-			random := rand.New(rand.NewPCG(1, 2))
-			for range *kills {
-				client, failed := start(), server.checkup().FailedTransfers
-				client.ask("dial " + server.greeting)
-				client.ask("keep-busy")
-				eventually(t, "the transfers to begin", func() bool { return server.checkup().Transfers == bulkCalls })
-				time.Sleep(time.Duration(random.Int64N(int64(30 * time.Millisecond))))
-				began := time.Now()
-				client.kill()
-				if client.ProcessState.Exited() {
-					t.Fatalf("the client ended by itself: %v", client.ProcessState)
-				}
-				eventually(t, "the transfers to fail", func() bool { c := server.checkup(); return c.Transfers == 0 && c.FailedTransfers > failed })
-				noticed, answered = append(noticed, time.Since(began)), append(answered, serveNewcomer())
-			}
-			for _, p := range servers {
-				pings := p.checkup().Pings
-				eventually(t, "pings to go on", func() bool { return p.checkup().Pings > pings })
-				p.ask("rest") // Busy lanes hold buffers.
-			}
+func killClients(t *testing.T, lane string) {
+	kind, _, _ := strings.Cut(lane, "/")
+	// Only a client's death, and no timeout, can free what it held.
+	start := func() *process { return startSubject(t, "WASMLANE_LANES="+kind, "WASMLANE_SESSION_TIMEOUT=1h") }
+	servers := startMesh(t, 5, lane, start)
+	server, newcomer := servers[0], openNode(t, Config{})
+	serveNewcomer := func() time.Duration {
+		began := time.Now()
+		e := dial(t, newcomer, server.greeting)
+		defer e.Close()
+		remoteKey(t, e, "Alloc")
+		return time.Since(began)
+	}
+	before := server.footprint()
+	// The server will keep the region that it makes at the first request, and the goroutine that pings.
+	before.Descriptors++
+	before.SharedMappings++
+	before.Goroutines++
+	for _, p := range servers {
+		p.ask("keep-pinging")
+	}
 
-			var after footprint
-			defer func() {
-				t.Logf("%d kills, %d failed transfers\nfrom the kill to the last failure: %s\na new client's dial and call: %s\nbefore %+v\nafter  %+v",
-					*kills, server.checkup().FailedTransfers, spread(noticed), spread(answered), before, after)
-			}()
-			eventually(t, "the server to be as it was", func() bool {
-				after = server.footprint()
-				return after.Descriptors == before.Descriptors && after.SharedMappings == before.SharedMappings &&
-					after.Goroutines <= before.Goroutines && after.HeapKiB < before.HeapKiB+512
-			})
-			s := server.checkup().Snapshot
-			if len(s.Endpoints) != 2*len(servers) || budgetOf(s.Budgets, "buffers").Used != 0 {
-				t.Errorf("%d endpoints, budgets %+v", len(s.Endpoints), s.Budgets)
-			}
-		})
+	var noticed, answered []time.Duration
+	random := rand.New(rand.NewPCG(1, 2))
+	for range *kills {
+		client, failed := start(), server.checkup().FailedTransfers
+		client.ask("dial " + server.greeting)
+		client.ask("keep-busy")
+		eventually(t, "the transfers to begin", func() bool { return server.checkup().Transfers == bulkCalls })
+		time.Sleep(time.Duration(random.Int64N(int64(30 * time.Millisecond))))
+		began := time.Now()
+		client.kill()
+		if client.ProcessState.Exited() {
+			t.Fatalf("the client ended by itself: %v", client.ProcessState)
+		}
+		eventually(t, "the transfers to fail", func() bool { c := server.checkup(); return c.Transfers == 0 && c.FailedTransfers > failed })
+		noticed, answered = append(noticed, time.Since(began)), append(answered, serveNewcomer())
+	}
+	for _, p := range servers {
+		pings := p.checkup().Pings
+		eventually(t, "pings to go on", func() bool { return p.checkup().Pings > pings })
+		p.ask("rest") // Busy lanes hold buffers.
+	}
+
+	var after footprint
+	defer func() {
+		t.Logf("%d kills, %d failed transfers\nfrom the kill to the last failure: %s\na new client's dial and call: %s\nbefore %+v\nafter  %+v",
+			*kills, server.checkup().FailedTransfers, spread(noticed), spread(answered), before, after)
+	}()
+	eventually(t, "the server to be as it was", func() bool {
+		after = server.footprint()
+		return after.Descriptors == before.Descriptors && after.SharedMappings == before.SharedMappings &&
+			after.Goroutines <= before.Goroutines && after.HeapKiB < before.HeapKiB+512
+	})
+	s := server.checkup().Snapshot
+	if len(s.Endpoints) != 2*len(servers) || budgetOf(s.Budgets, "buffers").Used != 0 {
+		t.Errorf("%d endpoints, budgets %+v", len(s.Endpoints), s.Budgets)
 	}
 }
 

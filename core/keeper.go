@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	maxOffers = 16
+	maxOffers = 32
 	// A lane that lasts settledAfter, or brings settledBytes, has ended its run of failures.
 	settledAfter = time.Second
 	settledBytes = 64 << 10
@@ -28,20 +28,26 @@ const (
 
 // A keeper is the dialler's goroutine for one path: it connects, and connects again after a failure.
 type keeper struct {
-	endpoint  *Endpoint
-	path      *path
-	driver    hostfabric.Driver
-	addresses []string
+	endpoint *Endpoint
+	path     *path
+	// routes are alternatives.
+	routes []route
 	// reached says that the path has led to the peer.
 	reached bool
 	// hunger is the last pause before another try for a starved lane.
 	hunger time.Duration
 }
 
+// A route is a way to connect a path.
+type route struct {
+	driver  hostfabric.Driver
+	address string
+}
+
 // keepAll keeps the first lane and each offered one, until the endpoint ends.
 func (e *Endpoint) keepAll(link *hostfabric.Link, welcome *handshake.Welcome) {
 	n := e.node
-	first := &keeper{endpoint: e, path: e.path("", n.network.Kind()), driver: n.network, addresses: []string{e.address}, reached: true}
+	first := &keeper{endpoint: e, path: e.path("", n.network.Kind()), routes: []route{{n.network, e.address}}, reached: true}
 	others := e.keepersFor(welcome.Offers[:min(len(welcome.Offers), maxOffers)])
 	c, err := e.connect(first.path, e.lastLane.Load(), n.network, link, welcome.Encrypt)
 	e.endIfHopeless()
@@ -64,26 +70,33 @@ func (e *Endpoint) keepAll(link *hostfabric.Link, welcome *handshake.Welcome) {
 
 func (e *Endpoint) keepersFor(offers []hostfabric.Offer) []*keeper {
 	var keepers []*keeper
+	turns := map[string]int{}
 	for _, offer := range offers {
-		k := &keeper{endpoint: e, path: e.path(fault.Printable(offer.Path), fault.Printable(offer.Kind)), addresses: offer.Addresses}
-		if reason := k.choose(offer); reason != "" {
+		k := &keeper{endpoint: e, path: e.path(fault.Printable(offer.Path), fault.Printable(offer.Kind))}
+		if reason := k.choose(offer, turns[offer.Kind]); reason != "" {
 			e.reject(k.path, reason)
 		} else {
 			keepers = append(keepers, k)
+			turns[offer.Kind]++
 		}
 	}
+	e.missVerbs(keepers)
 	return keepers
 }
 
-// choose picks the driver for an offer, or returns why it is not worth trying.
-func (k *keeper) choose(offer hostfabric.Offer) (reason string) {
+// choose finds the routes for the turn-th offer of its kind, or returns why it is not worth trying.
+func (k *keeper) choose(offer hostfabric.Offer, turn int) (reason string) {
 	e, n := k.endpoint, k.endpoint.node
 	switch {
 	case len(offer.Addresses) == 0:
 		return "at the peer: " + fault.Printable(offer.Reason)
 	case offer.Kind == n.network.Kind() && !e.direct:
-		k.driver = n.network
+		for _, address := range offer.Addresses {
+			k.routes = append(k.routes, route{n.network, address})
+		}
 		return e.forbids(offer.Kind)
+	case offer.Kind == sdk.KindVerbs:
+		return k.chooseVerbs(offer, turn)
 	case offer.Kind != shm.Kind || n.local == nil:
 		return "this node has no use for such a lane"
 	case !e.local:
@@ -93,27 +106,30 @@ func (k *keeper) choose(offer hostfabric.Offer) (reason string) {
 	if !ok {
 		return "the peer's socket is in a directory, and this node has no SocketDir"
 	}
-	k.driver, k.addresses = n.local, []string{address}
+	k.routes = []route{{n.local, address}}
 	return ""
 }
 
 func (k *keeper) connect() (c *connection, err error) {
 	e := k.endpoint
 	hello := handshake.Hello{Terms: e.node.terms, Session: e.secret, To: e.peer.Incarnation, Path: k.path.key}
-	for i, address := range k.addresses {
+	for i, r := range k.routes {
 		hello.Lane = e.lastLane.Add(1)
-		link, welcome, failure := e.node.call(e.ctx, k.driver, address, e.node.clientTLS(e.address), hello)
+		link, welcome, failure := e.node.call(e.ctx, r.driver, r.address, e.node.clientTLS(e.address), hello)
+		if failure == nil {
+			if c, failure = e.connect(k.path, hello.Lane, r.driver, link, welcome.Encrypt); failure == nil {
+				// The route that has worked goes first, and only its failure tells of the peer.
+				k.reached, k.routes[0], k.routes[i] = true, r, k.routes[0]
+				return c, nil
+			}
+		}
 		switch {
-		case failure == nil:
-			// The address that has worked goes first, and only its failure tells of the peer.
-			k.reached, k.addresses[0], k.addresses[i] = true, address, k.addresses[0]
-			return e.connect(k.path, hello.Lane, k.driver, link, welcome.Encrypt)
-		case k.reached || k.driver == e.node.local:
+		case k.reached || k.path.kind != sdk.KindTCP:
 			err = cmp.Or(err, failure)
 		case err == nil:
-			err = fmt.Errorf("at %s: %w", address, failure)
+			err = fmt.Errorf("at %s: %w", r.address, failure)
 		default:
-			err = fmt.Errorf("%w; at %s: %w", err, address, failure)
+			err = fmt.Errorf("%w; at %s: %w", err, r.address, failure)
 		}
 	}
 	return nil, err
@@ -121,7 +137,7 @@ func (k *keeper) connect() (c *connection, err error) {
 
 func (k *keeper) keep(c *connection, err error) {
 	e := k.endpoint
-	attempts := retries{node: e.node, endpoint: e.id, input: sdk.RetryInput{Target: sdk.TargetLane, Address: k.addresses[0]}}
+	attempts := retries{node: e.node, endpoint: e.id, input: sdk.RetryInput{Target: sdk.TargetLane, Address: k.routes[0].address}}
 	for ; ; c, err = k.connect() {
 		if err == nil && c.starved {
 			if !k.outwait() {
@@ -155,7 +171,7 @@ func (k *keeper) outwait() bool {
 // failedToConnect draws conclusions from a failed attempt, and reports whether another makes sense.
 func (k *keeper) failedToConnect(err error) bool {
 	e := k.endpoint
-	stranded := e.usableLanes() == 0
+	stranded, local := e.usableLanes() == 0, k.path.kind == shm.Kind
 	switch {
 	case errors.Is(err, errForgotten),
 		k.reached && stranded && (errors.Is(err, errStranger) || errors.Is(err, ErrKeyMismatch)),
@@ -169,29 +185,32 @@ func (k *keeper) failedToConnect(err error) bool {
 	case k.reached:
 		e.markDown(k.path, err)
 		return true
-	case k.driver == e.node.local && (errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ENOENT)):
+	case local && (errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, syscall.ENOENT)):
 		k.forgo(errors.New("the peer's socket is out of reach, as from another network namespace; give both nodes a shared SocketDir"))
 		return false
-	case k.driver == e.node.local && errors.Is(err, syscall.EACCES):
+	case local && errors.Is(err, syscall.EACCES):
 		k.forgo(err)
 		return false
 	case errors.Is(err, errStranger) || ClassOf(err) == Permanent:
 		e.reject(k.path, err.Error())
 		return false
-	case k.driver == e.node.local:
+	case local:
 		e.markDown(k.path, err)
 		return true
+	case k.path.kind == sdk.KindVerbs:
+		k.forgo(err)
+		return sleep(e.ctx, unreachedPause)
 	default:
 		e.reject(k.path, err.Error())
 		return sleep(e.ctx, unreachedPause)
 	}
 }
 
-// forgo rejects shared memory with a peer on this host. Its user would expect it, and so is told.
+// forgo rejects shared memory with a peer on this host, or verbs. Its user would expect it, and so is told.
 func (k *keeper) forgo(cause error) {
 	e := k.endpoint
-	if e.reject(k.path, cause.Error()); e.forbids(shm.Kind) == "" {
-		e.reportLane(shm.Kind, cause)
+	if e.reject(k.path, cause.Error()); e.forbids(k.path.kind) == "" {
+		e.reportLane(e.pathName(k.path), cause)
 	}
 }
 

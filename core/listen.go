@@ -12,6 +12,7 @@ import (
 
 	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/hostfabric/shm"
+	"github.com/wasmlane/wasmlane/hostfabric/verbs"
 	"github.com/wasmlane/wasmlane/internal/errlog"
 	"github.com/wasmlane/wasmlane/protocols/handshake"
 	"github.com/wasmlane/wasmlane/protocols/wire"
@@ -119,11 +120,14 @@ func (n *Node) greet(driver hostfabric.Driver, conn net.Conn) (*connection, erro
 	if err := handshake.Read(link.TLS, &hello); err != nil {
 		return nil, err
 	}
+	if driver == n.network && hello.Kind == verbs.Kind && n.rdma != nil {
+		driver = n.rdma.Driver(hello.Path, n.network)
+	}
 	welcome := handshake.Welcome{Terms: n.terms, Direct: n.isDirect(conn, &hello)}
 	welcome.Encrypt = mustEncrypt(n.config.Encryption, welcome.Direct) || mustEncrypt(Encryption(hello.Encryption), welcome.Direct)
 	e, refusal, err := n.admit(driver, link, &hello, welcome.Direct)
 	if welcome.Refusal = refusal; err == nil && hello.To == "" {
-		welcome.Offers = n.offers(conn)
+		welcome.Offers = append(n.offers(conn), n.verbsOffers(hello.Lanes)...)
 	}
 	if writeErr := handshake.Write(link.TLS, &welcome); err != nil || writeErr != nil {
 		return nil, errors.Join(err, writeErr)
@@ -165,10 +169,10 @@ func versionMismatch(theirs int) error {
 // two nodes. Through a relay or a tunnel, loopback may lead off the host.
 func (n *Node) isDirect(conn net.Conn, hello *handshake.Hello) bool {
 	remote, ok := conn.RemoteAddr().(*net.TCPAddr)
-	return ok && remote.IP.IsLoopback() && hello.Host == n.terms.Host && hello.Route == route(remote, conn.LocalAddr())
+	return ok && remote.IP.IsLoopback() && hello.Host == n.terms.Host && hello.Route == describeRoute(remote, conn.LocalAddr())
 }
 
-func route(from, to net.Addr) string { return from.String() + " " + to.String() }
+func describeRoute(from, to net.Addr) string { return from.String() + " " + to.String() }
 
 func mustEncrypt(setting Encryption, direct bool) bool {
 	return setting != EncryptNever && (setting != EncryptRemote || !direct)

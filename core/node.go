@@ -17,6 +17,7 @@ import (
 	"github.com/wasmlane/wasmlane/hostfabric/shm"
 	"github.com/wasmlane/wasmlane/hostfabric/socket"
 	"github.com/wasmlane/wasmlane/hostfabric/tcp"
+	"github.com/wasmlane/wasmlane/hostfabric/verbs"
 	"github.com/wasmlane/wasmlane/internal/budget"
 	"github.com/wasmlane/wasmlane/internal/errlog"
 	"github.com/wasmlane/wasmlane/internal/progress"
@@ -37,7 +38,9 @@ type Node struct {
 	keySource string
 
 	// network carries the first contact. local is nil where there is no shared memory.
-	network, local  hostfabric.Driver
+	network, local hostfabric.Driver
+	// rdma is nil unless the user has asked for verbs.
+	rdma            verbs.Fabric
 	reactor         *socket.Reactor
 	engine          *progress.Engine
 	policy          *plugins.Host
@@ -114,6 +117,9 @@ func open(given Config) (*Node, error) {
 	if n.network == nil {
 		if n.reactor, err = socket.NewReactor(); err != nil {
 			return nil, err
+		}
+		if err := n.openVerbs(); err != nil {
+			return nil, errors.Join(err, n.reactor.Close())
 		}
 		n.network, n.local, checkSockets = tcp.New(n.reactor), shm.New(n.reactor, n.budgets.sharedMemory), n.reactor.Check
 	}

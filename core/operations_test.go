@@ -107,9 +107,11 @@ func changeLane(lane suiteLane, e *Endpoint, round int) bool {
 	return e.session.OrderedName() != before
 }
 
-func TestEveryOperation(t *testing.T) {
+func TestEveryOperation(t *testing.T) { exerciseAll(t, suiteLanes...) }
+
+func exerciseAll(t *testing.T, lanes ...suiteLane) {
 	for _, op := range operations() {
-		for _, lane := range suiteLanes {
+		for _, lane := range lanes {
 			for _, d := range disturbances {
 				t.Run(op.name+"/"+lane.name+"/"+d.name, func(t *testing.T) { exercise(t, op, lane, d) })
 			}

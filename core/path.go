@@ -13,6 +13,7 @@ import (
 	"github.com/wasmlane/wasmlane/internal/errlog"
 	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/protocols/session"
+	"github.com/wasmlane/wasmlane/sdk"
 )
 
 // A path is what users call a lane: one way to the peer, across all the
@@ -21,7 +22,6 @@ type path struct {
 	// key is the listener's name for it, or empty for the dialled address.
 	key, kind string
 	name      string
-	named     bool
 
 	lane     *session.Lane // nil while down
 	laneID   uint64
@@ -66,7 +66,7 @@ func (e *Endpoint) pathName(p *path) string {
 
 // forbids returns why a kind of lane may not carry data, if so.
 func (e *Endpoint) forbids(kind string) string {
-	omits := func(allowed []string) bool { return len(allowed) > 0 && !slices.Contains(allowed, kind) }
+	omits := func(allowed []string) bool { return (len(allowed) > 0 || kind == sdk.KindVerbs) && !slices.Contains(allowed, kind) }
 	switch {
 	case omits(e.node.config.Lanes):
 		return "this node's settings do not allow " + kind
@@ -95,8 +95,7 @@ func (e *Endpoint) connect(p *path, id uint64, driver hostfabric.Driver, link *h
 	}
 	name := driver.Name(link.Conn)
 	e.mu.Lock()
-	if !p.named {
-		p.named = true
+	if p.laneID == 0 {
 		e.nameLocked(p, name)
 	}
 	lane := e.session.NewLane(id, p.name)
@@ -107,6 +106,11 @@ func (e *Endpoint) connect(p *path, id uint64, driver hostfabric.Driver, link *h
 	unwatch()
 	if err != nil {
 		link.Conn.Close()
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		if p.lane == nil && !e.dialled {
+			p.state, p.reason = LaneDown, fault.Printable(err.Error())
+		}
 		return nil, err
 	}
 

@@ -70,6 +70,7 @@ func (e *Endpoint) selectInput() sdk.SelectInput {
 				Name: p.name, Kind: p.kind, Encrypted: stats.Encrypted, EagerHint: uint64(stats.EagerHint),
 				Latency: stats.Latency, RoundTrip: stats.RoundTrip,
 				Bandwidth: stats.Bandwidth, Throughput: p.throughput, Failures: p.failures,
+				NUMANode: uint32(stats.NUMANode), HasNUMANode: stats.HasNUMANode,
 			})
 		}
 	}

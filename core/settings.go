@@ -32,7 +32,7 @@ type setting struct {
 // settings lists them all, in the order in which they are shown.
 func (c *Config) settings() []setting {
 	l := &c.Limits
-	return []setting{
+	return append([]setting{
 		scalar("Name", "NAME", &c.Name, asText, plainly),
 		{"Labels", "LABELS", c.fillLabels, c.showLabels},
 		elsewhere("KEY"),                                                                      // see clusterKey and describeSecrets
@@ -57,7 +57,7 @@ func (c *Config) settings() []setting {
 		scalar("Limits.Replies", "MAX_REPLIES", &l.Replies, asSize, showSize),
 		scalar("Limits.Loans", "MAX_LOANS", &l.Loans, asSize, showSize),
 		scalar("Limits.SharedMemory", "MAX_SHM", &l.SharedMemory, asSize, showSize),
-	}
+	}, c.Verbs.settings()...)
 }
 
 // scalar is a setting whose field holds one value, and is zero if unset.
@@ -170,8 +170,27 @@ func asSize(text string) (int, error) {
 	return int(n), nil
 }
 
+func asNumberUpTo(most int) func(string) (int, error) {
+	return func(text string) (int, error) {
+		// Traffic classes are often written in hex. A leading zero does not mean octal.
+		digits, base := strings.ToLower(text), 10
+		if hex, ok := strings.CutPrefix(digits, "0x"); ok {
+			digits, base = hex, 16
+		}
+		n, err := strconv.ParseUint(digits, base, 32)
+		if err != nil || n > uint64(most) {
+			return 0, fmt.Errorf("%q is not a whole number from 0 to %d", text, most)
+		}
+		return int(n), nil
+	}
+}
+
+func splitList(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+}
+
 func (c *Config) fillLanes(text string) error {
-	kinds, err := parseLanes(strings.FieldsFunc(text, func(r rune) bool { return r == ',' || unicode.IsSpace(r) }))
+	kinds, err := parseLanes(splitList(text))
 	if err == nil && len(kinds) == 0 {
 		err = fmt.Errorf("%q names no lane", text)
 	}

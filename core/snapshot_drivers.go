@@ -47,7 +47,7 @@ type Device struct {
 
 // describeDrivers lists every driver, also those that the settings or the platform rule out.
 func (n *Node) describeDrivers() []Driver {
-	drivers := []Driver{n.describeSHM(), {Kind: sdk.KindTCP, Devices: interfaces.list()}}
+	drivers := []Driver{n.describeSHM(), {Kind: sdk.KindTCP, Devices: interfaces.list()}, n.describeVerbs()}
 	for i := range drivers {
 		if d := &drivers[i]; d.Reason == "" && !slices.Contains(n.config.allowedLanes(), d.Kind) {
 			d.Reason = "this node's settings do not allow " + d.Kind

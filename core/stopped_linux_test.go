@@ -21,9 +21,11 @@ func (p *process) pause() {
 
 func (p *process) resume() { must(p.t, p.Process.Signal(syscall.SIGCONT)) }
 
-func TestBufferIsUntouchedAfterAStoppedPeerResumes(t *testing.T) {
+func TestBufferIsUntouchedAfterAStoppedPeerResumes(t *testing.T) { stopInMidTransfer(t, laneConfigs) }
+
+func stopInMidTransfer(t *testing.T, lanes map[string]Config) {
 	server, room, reused := startProcess(t, "server"), make([]byte, servedSize), bytes.Repeat([]byte{0xaa}, servedSize)
-	for lane, config := range laneConfigs {
+	for lane, config := range lanes {
 		e := dial(t, openNode(t, config), server.greeting)
 		key := remoteKey(t, e, "Register")
 		transfers := map[string]func(ctx context.Context) error{

@@ -112,4 +112,7 @@ type Info struct {
 	// Latency (one way) and Bandwidth (bytes a second) are nominal.
 	Latency   time.Duration
 	Bandwidth uint64
+	// NUMANode is where the lane's card is, if HasNUMANode.
+	NUMANode    int
+	HasNUMANode bool
 }

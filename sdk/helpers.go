@@ -26,10 +26,18 @@ func LowestLatency(lanes []Lane) Lane {
 }
 
 // HighestBandwidth returns the lanes that share the highest nominal bandwidth.
+// Only that of verbs is a link's speed, so it is not weighed against the other kinds':
+// verbs gives way to shared memory, and TCP to verbs.
 func HighestBandwidth(lanes []Lane) []Lane { return highestBandwidth(nil, lanes) }
 
 func highestBandwidth(best, lanes []Lane) []Lane {
 	for _, lane := range lanes {
+		if len(best) > 0 && lane.Kind != best[0].Kind && (lane.Kind == KindVerbs || best[0].Kind == KindVerbs) {
+			if lane.Kind == KindSHM || best[0].Kind == KindTCP {
+				best = append(best[:0], lane)
+			}
+			continue
+		}
 		if len(best) > 0 && lane.Bandwidth > best[0].Bandwidth {
 			best = best[:0]
 		}

@@ -44,9 +44,9 @@ type Peer struct {
 
 // A Lane is one proven path to the peer.
 type Lane struct {
-	// Name is unique within the endpoint: "shm", "tcp/eth0".
+	// Name is unique within the endpoint: "shm", "tcp/eth0", "verbs/mlx5_0".
 	Name string
-	// Kind is the driver's name: KindSHM or KindTCP.
+	// Kind is the driver's name: KindSHM, KindTCP or KindVerbs.
 	Kind      string
 	Encrypted bool
 	// EagerHint is the payload size past which the driver expects rendezvous to win.
@@ -54,17 +54,21 @@ type Lane struct {
 	// Latency is the driver's nominal one-way time. RoundTrip is measured by
 	// probes, and includes the time that a sleeping peer takes to wake.
 	Latency, RoundTrip time.Duration
-	// Bandwidth is the driver's nominal rate. Throughput is what this side sent
-	// during the last tick. Both are in bytes a second.
+	// Bandwidth is the driver's nominal rate; for verbs, the slower port's link speed.
+	// Throughput is what this side sent during the last tick. Both are in bytes a second.
 	Bandwidth, Throughput uint64
 	// Failures counts how often this endpoint has lost the lane.
 	Failures uint64
+	// NUMANode is where this side's RDMA device is, if HasNUMANode.
+	NUMANode    uint32
+	HasNUMANode bool
 }
 
 // The kinds of lane.
 const (
-	KindSHM = "shm"
-	KindTCP = "tcp"
+	KindSHM   = "shm"
+	KindTCP   = "tcp"
+	KindVerbs = "verbs"
 )
 
 // ReconfigureInput describes an endpoint's last tick.

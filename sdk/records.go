@@ -37,6 +37,8 @@ func (l *Lane) code(c *abi.Codec) {
 	c.Bool(&l.Encrypted)
 	c.String(&l.Name)
 	c.String(&l.Kind)
+	c.Bool(&l.HasNUMANode)
+	c.U32(&l.NUMANode)
 	c.End(record)
 }
 

@@ -181,7 +181,7 @@ func TestBadArguments(t *testing.T) {
 		"perf am_bw --size 2g":                "limit",
 		"perf am_bw --size lots":              "--size",
 		"perf am_bw --lane udp":               "shm, tcp",
-		"perf am_bw --lane verbs":             "verbs",
+		"perf am_bw --lane verbs":             "-tags verbs",
 		"perf am_bw --senders 0":              "--senders",
 		"perf am_bw --iters 5 --duration 1s":  "iters",
 		"perf am_bw --duration 0":             "more than 0",

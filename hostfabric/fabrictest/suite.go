@@ -19,6 +19,11 @@ func Run(t *testing.T, driver hostfabric.Driver, address string, options hostfab
 		"a kept frame outlasts traffic":          keptFrameOutlastsTraffic,
 		"a close comes after the last frame":     closeComesLast,
 		"a retainer gives back what is not read": retainerGivesBack,
+		"moves need no help from the peer":       movesNeedNoHelp,
+		"a move needs the right":                 refusedWrite(hostfabric.Pinned.Remote, hostfabric.RemoteRead),
+		"a move stays in bounds":                 refusedWrite(pastTheEnd, hostfabric.RemoteWrite),
+		"released memory is out of reach":        refusedWrite(released, hostfabric.RemoteWrite),
+		"a recall stops reads":                   recallStopsReads,
 	} {
 		t.Run(name, func(t *testing.T) {
 			dialler, listener := Connect(t, driver, address, options)

@@ -8,7 +8,7 @@ package socket
 
 // A Socket has one reader and one writer at a time. Close runs beside neither.
 type Socket interface {
-	// Read fills first and then second with what has arrived, which may be nothing.
+	// Read fills first and then second with some of what has arrived, or returns zero if nothing has.
 	Read(first, second []byte) (int, error)
 	// Write sends as much of first and then second as there is room for.
 	Write(first, second []byte) (int, error)

@@ -4,7 +4,8 @@
 // Another protocol announces the payload with a Descriptor. The receiver sends
 // Pull when it has a place, the sender streams chunks, and Done ends it. Chunks
 // are not replayed: after a lane failure the receiver pulls what it lacks. A
-// lane copies each chunk before Post returns, so either side can cancel at once.
+// lane either copies a chunk before Post returns, or its card reads it and can be
+// stopped. So either side can cancel without the other's help.
 //
 // All state is guarded by the session's lock.
 package rendezvous
@@ -90,6 +91,7 @@ func (t *Transfers) Receive(kind wire.Kind, id uint64, body []byte) error {
 	if offset > size || length > size-offset {
 		return fault.Violation(fmt.Sprintf("a pull of %d bytes at %d from a payload of %d", length, offset, size))
 	}
+	s.copy = s.copy || fields.Word() == 1
 	return s.pulledLocked(span{int(offset), int(offset + length)})
 }
 

@@ -45,8 +45,9 @@ func (t *Transfers) RefuseLocked(d Descriptor, verdict wire.Verdict) error {
 
 // DeclineLocked gives up an expected payload that has not ended. Nothing more is written to its place.
 func (s *Sink) DeclineLocked(verdict wire.Verdict) {
-	s.transfers.answer(s.ID, verdict)
+	t, id := s.transfers, s.ID
 	s.forget()
+	t.answer(id, verdict)
 }
 
 func (t *Transfers) answer(id uint64, verdict wire.Verdict) {
@@ -75,10 +76,16 @@ func (s *Sink) pullMissing() {
 // LaneLost implements session.Bulk.
 func (t *Transfers) LaneLost() {
 	for _, sink := range t.sinks {
-		if sink.pulling {
+		if sink.pulling && !sink.completeIfWhole() {
 			sink.pullMissing()
 		}
 	}
+}
+
+// CopyInstead implements session.Bulk.
+func (t *Transfers) CopyInstead(id, offset uint64, length int) {
+	var body [24]byte
+	t.session.ControlLocked(wire.Pull, id, wire.AppendWords(body[:0], offset, uint64(length), 1), nil)
 }
 
 // Place implements session.Bulk.
@@ -99,10 +106,17 @@ func (t *Transfers) Landed(id, offset uint64, length int) error {
 	if err := sink.got.add(span{int(offset), int(offset) + length}); err != nil {
 		return err
 	}
-	if sink.got[0] == (span{0, sink.Size}) {
-		sink.completeLocked()
-	}
+	sink.completeIfWhole()
 	return nil
+}
+
+// completeIfWhole waits for a card that is reading a chunk which has also come another way.
+func (s *Sink) completeIfWhole() bool {
+	whole := len(s.got) > 0 && s.got[0] == span{0, s.Size} && !s.transfers.session.ReadingLocked(s.ID)
+	if whole {
+		s.completeLocked()
+	}
+	return whole
 }
 
 func (s *Sink) completeLocked() {
@@ -117,6 +131,7 @@ func (s *Sink) finishLocked(err error) {
 }
 
 func (s *Sink) forget() {
+	s.transfers.session.StopReadingLocked(s.ID)
 	delete(s.transfers.sinks, s.ID)
 	s.transfers, s.receiver, s.dst = nil, nil, Buffers{}
 }

@@ -26,6 +26,8 @@ type source struct {
 	data      Buffers
 	wanted    spans
 	queued    bool
+	// copy says that the receiver cannot read chunks where they lie.
+	copy bool
 	// whenDone, if set, takes the result in place of a waiting caller.
 	whenDone func(error)
 }
@@ -112,7 +114,8 @@ func (s *source) Recycle() {
 func (s *source) finishLocked(err error) {
 	t := s.transfers
 	delete(t.sources, s.id)
-	s.data, s.wanted, s.queued = Buffers{}, s.wanted[:0], false
+	t.session.WithdrawChunksLocked(s.id)
+	s.data, s.wanted, s.queued, s.copy = Buffers{}, s.wanted[:0], false, false
 	if s.whenDone == nil {
 		s.Complete(err)
 	} else {
@@ -154,7 +157,9 @@ func (t *Transfers) Push() bool {
 			continue
 		}
 		next := s.wanted[0]
-		n := t.session.PostChunkLocked(s.op, s.data.Len(), s.id, uint64(next.from), s.data.At(next.from, next.to-next.from))
+		n := t.session.PostChunkLocked(session.Chunk{
+			Op: s.op, Size: s.data.Len(), Transfer: s.id, Offset: uint64(next.from), Data: s.data.At(next.from, next.to-next.from), Copy: s.copy,
+		})
 		if n == 0 {
 			break
 		}

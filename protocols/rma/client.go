@@ -20,15 +20,16 @@ type Client struct {
 	mappings  mappings
 
 	// Guarded by the session's lock.
-	ended    error
-	lastID   uint64
-	requests map[uint64]*request
-	finished progress.Signal
+	ended     error
+	lastID    uint64
+	requests  map[uint64]*request
+	finished  progress.Signal
+	exposures map[exposure]sighting
 }
 
 // Attach adds both sides of the protocol to s.
 func (r *Registry) Attach(s *session.Session, transfers *rendezvous.Transfers) *Client {
-	s.Register(&server{r, s, transfers}, wire.Put, wire.PutOffer, wire.Get, wire.GetLarge, wire.Atomic, wire.MapRegion)
+	s.Register(&server{r, s, transfers}, wire.Put, wire.PutOffer, wire.Get, wire.GetLarge, wire.Atomic, wire.MapRegion, wire.Expose)
 	c := &Client{session: s, transfers: transfers, requests: map[uint64]*request{}}
 	s.Register(c, wire.Result, wire.GetData, wire.GetOffer)
 	return c
@@ -51,6 +52,9 @@ func (c *Client) Put(ctx context.Context, key *Key, offset int, src []byte) (*se
 	if c.session.Eager(sdk.OpPut, len(src)) {
 		return c.ask(ctx, wire.Put, head, src, nil)
 	}
+	if op := c.move(sdk.OpPut, key, offset, src); op != nil {
+		return op, nil
+	}
 	return c.transfers.Send(ctx, sdk.OpPut, wire.PutOffer, 0, head, nil, rendezvous.One(src))
 }
 
@@ -69,6 +73,8 @@ func (c *Client) Get(ctx context.Context, key *Key, offset int, dst []byte) (*se
 	kind := wire.GetLarge
 	if len(dst) <= wire.MaxInlineGet && c.session.Eager(sdk.OpGet, len(dst)) {
 		kind = wire.Get
+	} else if op := c.move(sdk.OpGet, key, offset, dst); op != nil {
+		return op, nil
 	}
 	var space [32]byte
 	return c.ask(ctx, kind, wire.AppendWords(key.token.append(space[:0]), uint64(offset), uint64(len(dst))), nil, dst)

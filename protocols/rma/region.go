@@ -3,6 +3,7 @@
 // The owner's library serves each request in sequence, so an atomic happens once
 // however often its frame is replayed. A region from Alloc can also be mapped by
 // a peer on the same host, whose accesses are then plain loads and stores.
+// An RDMA card can serve puts and gets on any region.
 //
 // Lock order: a session's lock, then Registry.mu or Region.mu.
 package rma
@@ -49,6 +50,9 @@ type Region struct {
 	closed    bool
 	keys      []Key
 	transfers map[*transfer]struct{}
+	// pins change under pinning with mu held for reading, or under mu.
+	pinning sync.Mutex
+	pins    []regionPin
 }
 
 // Register makes data a region.
@@ -116,6 +120,10 @@ func (r *Region) Close() error {
 		delete(r.registry.grants, key.token)
 	}
 	r.registry.mu.Unlock()
+	for _, p := range r.pins {
+		p.Release()
+	}
+	r.pins = nil
 	r.mu.Unlock()
 	for _, t := range transfers {
 		t.abort()

@@ -14,13 +14,23 @@ import (
 // A request waits for the owner's answer.
 type request struct {
 	session.Op
-	client  *Client
-	id      uint64
-	kind    wire.Kind
+	client *Client
+	id     uint64
+	kind   wire.Kind
+	// dst is a get's buffer, or that of a put that began as a move.
 	dst     []byte
 	values  [3]uint64
 	sink    rendezvous.Sink
 	pulling bool
+
+	// lane is set while the access is a move. If that fails, token and offset serve
+	// to ask the owner, and offer is then a put's transfer.
+	lane   *session.Lane
+	token  token
+	offset int
+	offer  uint64
+	// exposure is what an Expose is for.
+	exposure exposure
 }
 
 var requests = sync.Pool{New: func() any { return new(request) }}
@@ -31,11 +41,7 @@ func (c *Client) ask(ctx context.Context, kind wire.Kind, head, body, dst []byte
 		c.session.Unlock()
 		return nil, fault.NotSent(c.ended)
 	}
-	c.lastID++
-	r := requests.Get().(*request)
-	r.client, r.id, r.kind, r.dst = c, c.lastID, kind, dst
-	r.Begin(c.session, r, "the answer to a remote memory operation")
-	c.requests[r.id] = r
+	r := c.newRequestLocked(kind, dst)
 	c.session.Unlock()
 	if err := c.session.Send(ctx, kind, r.id, head, body); err != nil {
 		r.Cancel(err)
@@ -43,6 +49,15 @@ func (c *Client) ask(ctx context.Context, kind wire.Kind, head, body, dst []byte
 		return nil, err
 	}
 	return &r.Op, nil
+}
+
+func (c *Client) newRequestLocked(kind wire.Kind, dst []byte) *request {
+	c.lastID++
+	r := requests.Get().(*request)
+	r.client, r.id, r.kind, r.dst = c, c.lastID, kind, dst
+	r.Begin(c.session, r, "the answer to a remote memory operation")
+	c.requests[r.id] = r
+	return r
 }
 
 // valuesOf finishes a request whose answer is values.
@@ -56,6 +71,9 @@ func valuesOf(ctx context.Context, op *session.Op) ([3]uint64, error) {
 // Receive implements session.Protocol. An answer without a request comes after its cancellation.
 func (c *Client) Receive(kind wire.Kind, id uint64, body []byte) error {
 	r, fields := c.requests[id], wire.Reader{Rest: body}
+	if r != nil && (r.lane != nil || r.kind == wire.PutOffer) {
+		return fault.Violation("an answer to a request that was never sent")
+	}
 	if kind == wire.GetOffer {
 		return c.onGetOffer(r, &fields)
 	}
@@ -109,8 +127,12 @@ func (r *request) TransferredLocked(err error) {
 func (r *request) finishLocked(err error) {
 	c := r.client
 	delete(c.requests, r.id)
-	r.dst, r.pulling = nil, false
-	r.Complete(err)
+	r.dst, r.pulling, r.lane, r.offer = nil, false, nil, 0
+	if r.kind == wire.Expose {
+		r.exposedLocked(err)
+	} else {
+		r.Complete(err)
+	}
 	c.finished.Fire()
 }
 
@@ -122,7 +144,13 @@ func (r *request) Cancel(cause error) {
 	if c.requests[r.id] != r {
 		return
 	}
-	if r.pulling {
+	switch {
+	case r.offer != 0:
+		c.transfers.AbortLocked(r.offer, cause) // which finishes r
+		return
+	case r.lane != nil:
+		r.lane.RecallLocked(r)
+	case r.pulling:
 		r.sink.DeclineLocked(wire.Declined)
 	}
 	r.finishLocked(fault.Unknown(cause))

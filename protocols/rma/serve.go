@@ -48,16 +48,25 @@ func (s *server) Receive(kind wire.Kind, id uint64, body []byte) error {
 		if refusal := s.access(secret, Atomics, offset, uint64(change.Width), func(word []byte) { values[0], err = change.apply(word) }); refusal != nil {
 			err = refusal
 		}
+	case wire.Expose:
+		if lane := fields.Word(); !fields.Short {
+			s.expose(id, secret, lane, len(body))
+			return nil
+		}
 	default:
 		values, err = s.share(secret)
 	}
 	if fields.Short {
 		return fault.Violation("a request is cut short")
 	}
+	s.answer(kind, id, len(body), values, err)
+	return nil
+}
+
+func (s *server) answer(kind wire.Kind, id uint64, bodyLength int, values [3]uint64, err error) {
 	var result [32]byte
 	s.session.ControlLocked(wire.Result, id, wire.AppendWords(result[:0], uint64(wire.VerdictOf(err)), values[0], values[1], values[2]), nil)
-	s.session.ReleaseLocked(kind, len(body))
-	return nil
+	s.session.ReleaseLocked(kind, bodyLength)
 }
 
 func (s *server) access(secret token, need Rights, offset, length uint64, use func(data []byte)) error {

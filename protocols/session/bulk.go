@@ -12,8 +12,10 @@ type Bulk interface {
 	// Place returns where a transfer's bytes from offset belong. It may return less
 	// than length, and returns nil for bytes that nobody wants any more.
 	Place(transfer, offset uint64, length int) ([]byte, error)
-	// Landed says that the bytes have been written to what Place last returned.
+	// Landed says that the bytes have been written to what Place returned.
 	Landed(transfer, offset uint64, length int) error
+	// CopyInstead says that bytes which Place wants must come in frames.
+	CopyInstead(transfer, offset uint64, length int)
 	// LaneLost says that chunks on their way here may have been lost.
 	LaneLost()
 
@@ -30,13 +32,24 @@ type Bulk interface {
 // SetBulk names the session's Bulk. Like Register, it precedes Attach.
 func (s *Session) SetBulk(bulk Bulk) { s.bulk = bulk }
 
-// PostChunkLocked sends a prefix of data, part of a payload of the given size,
-// on the lane whose turn it is. It returns the prefix's length, or zero if no lane has room.
-// Chunks on the ordered lane may be held back to share a write, until Push returns.
-func (s *Session) PostChunkLocked(op sdk.Op, size int, transfer, offset uint64, data []byte) int {
+// A Chunk is part of a payload.
+type Chunk struct {
+	// Op and Size are the whole payload's.
+	Op               sdk.Op
+	Size             int
+	Transfer, Offset uint64
+	Data             []byte
+	// Copy rules out that the peer reads Data where it lies. Otherwise Data is in use until WithdrawChunksLocked.
+	Copy bool
+}
+
+// PostChunkLocked sends a prefix of a chunk on the lane whose turn it is. It returns
+// the prefix's length, or zero if no lane has room. Chunks on the ordered lane may be
+// held back to share a write, until Push returns.
+func (s *Session) PostChunkLocked(c Chunk) int {
 	s.tx.mu.Lock()
 	defer s.tx.mu.Unlock()
-	n := s.routeChunkLocked(op, size, transfer, offset, data)
+	n := s.routeChunkLocked(c)
 	s.tx.stuck = n == 0
 	return n
 }
@@ -51,26 +64,30 @@ func (s *Session) unstickLocked() {
 	}
 }
 
-func (s *Session) routeChunkLocked(op sdk.Op, size int, transfer, offset uint64, data []byte) int {
-	rule, live := s.plan.Load().match(op, size), 0
+func (s *Session) routeChunkLocked(c Chunk) int {
+	rule, live := s.plan.Load().match(c.Op, c.Size), 0
 	if rule != nil {
 		live = rule.liveLanes()
 	}
-	header := wire.Header{Kind: wire.Chunk, Position: offset, Arg: transfer}
-	switch live {
-	case 0:
-		return s.postChunkLocked(s.tx.ordered, header, data)
-	case 1:
-		return rule.stripe(func(lane *Lane) int { return s.postChunkLocked(lane, header, data) })
-	}
-	header.Kind = wire.Stripe
-	return rule.stripe(func(lane *Lane) int {
-		n := s.postChunkLocked(lane, header, data[:min(len(data), lane.rail.allowance())])
+	try := func(lane *Lane) int {
+		header := wire.Header{Kind: wire.Chunk, Position: c.Offset, Arg: c.Transfer}
+		switch {
+		case lane != nil && lane.mover != nil:
+			return s.postPinnedLocked(lane, c)
+		case live <= 1:
+			return s.postChunkLocked(lane, header, c.Data)
+		}
+		header.Kind = wire.Stripe
+		n := s.postChunkLocked(lane, header, c.Data[:min(len(c.Data), lane.rail.allowance())])
 		if n > 0 {
-			lane.rail.posted(transfer, offset, n)
+			lane.rail.posted(c.Transfer, c.Offset, n)
 		}
 		return n
-	})
+	}
+	if live == 0 {
+		return try(s.tx.ordered)
+	}
+	return rule.stripe(try)
 }
 
 func (s *Session) postChunkLocked(lane *Lane, header wire.Header, data []byte) int {
@@ -135,8 +152,7 @@ func (s *Session) landLocked(lane *Lane, length int, read func(dst []byte) (int,
 		lane.spoke, lane.armed, lane.patience, lane.resting = true, false, sideLanePolls, 0
 		s.rx.pass.activity |= progress.Traffic
 		if c.left == 0 && c.striped {
-			lane.rail.landed++
-			s.answerLocked(lane, &lane.landedDue, lane.rail.landed)
+			s.stripeLandedLocked(lane)
 		}
 		if waste == nil {
 			if err := s.bulk.Landed(c.transfer, offset, n); err != nil {

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/internal/fault"
+	"github.com/wasmlane/wasmlane/protocols/internal/fifo"
 	"github.com/wasmlane/wasmlane/protocols/wire"
 )
 
@@ -20,6 +22,7 @@ type Lane struct {
 	driver   hostfabric.Lane
 	retainer hostfabric.Retainer
 	sharer   hostfabric.Sharer
+	mover    hostfabric.Mover
 	info     hostfabric.Info
 
 	proven, done chan struct{}
@@ -27,7 +30,7 @@ type Lane struct {
 	closed       bool // written under both locks
 	woken        atomic.Bool
 	sendFailure  atomic.Pointer[error]
-	// inPlace counts the bytes that needed no frame, since both sides map them.
+	// inPlace counts the bytes that needed no frame, since both sides map them or a card wrote them.
 	inPlace atomic.Uint64
 
 	// Guarded by Session.mu.
@@ -44,6 +47,11 @@ type Lane struct {
 	// acked is what received was at the last acknowledgement for its sake.
 	received, acked uint64
 	rail            rail
+	// moves are in flight, after the reaped ones. unreadChunks counts the pinned chunks among them.
+	moves        fifo.Queue[move]
+	reaped       uint64
+	unreadChunks int
+	noPinsUntil  time.Duration
 	liveness
 
 	// Guarded by sender.mu.
@@ -88,6 +96,7 @@ func (l *Lane) Attach(driver hostfabric.Lane) {
 	defer s.Unlock()
 	l.driver, l.info = driver, driver.Info()
 	l.sharer, _ = driver.(hostfabric.Sharer)
+	l.mover, _ = driver.(hostfabric.Mover)
 	l.retainer, _ = driver.(hostfabric.Retainer)
 	s.tx.mu.Lock()
 	s.lanes = append(s.lanes, l)
@@ -128,10 +137,13 @@ func (s *Session) failLocked(lane *Lane, cause error) {
 	if lane == s.tx.ordered {
 		s.switchLocked(s.bestLaneLocked(lane))
 	}
-	s.closeLaneLocked(lane, cause)
+	orphans := s.closeLaneLocked(lane, cause)
 	s.tx.mu.Unlock()
-	// The peer must stop using the lane before it hears which chunks are missing.
+	// The peer must stop using the lane before it hears which chunks and moves are missing.
 	s.ControlLocked(wire.LaneDown, lane.id, nil, nil)
+	for _, by := range orphans {
+		by.MovedLocked(false)
+	}
 	s.bulk.LaneLost()
 	s.unstickLocked()
 	s.task.Wake()
@@ -146,8 +158,8 @@ func (s *Session) bestLaneLocked(except *Lane) (best *Lane) {
 	return best
 }
 
-// closeLaneLocked needs both locks.
-func (s *Session) closeLaneLocked(lane *Lane, cause error) {
+// closeLaneLocked needs both locks. It returns those whose moves it has cut short.
+func (s *Session) closeLaneLocked(lane *Lane, cause error) []Initiator {
 	s.keepLentLocked(lane)
 	_ = lane.driver.Close() // Nothing more can be done for it.
 	lane.closed, lane.usable, lane.cause = true, false, cause
@@ -158,6 +170,7 @@ func (s *Session) closeLaneLocked(lane *Lane, cause error) {
 		s.rx.current = nil
 	}
 	close(lane.done)
+	return lane.unpinAll()
 }
 
 var errDownAtPeer = errors.New("the peer reported the lane down")

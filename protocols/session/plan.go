@@ -9,6 +9,8 @@ type plan struct {
 	rules []rule
 	// sharing is the ordered lane, if the two sides can map memory through it.
 	sharing *Lane
+	// moves says that a payload may go on a lane with a mover.
+	moves bool
 	// eagerBelow answers the common question without a search.
 	eagerBelow [sdk.OpCall + 1]int
 }
@@ -38,6 +40,7 @@ func (s *Session) SetPlan(from sdk.Plan) {
 		for _, part := range r.Bulk {
 			if lane := s.usableLaneLocked(part.Lane); lane != nil {
 				to.shares = append(to.shares, share{lane: lane, weight: float64(part.Weight)})
+				compiled.moves = compiled.moves || lane.mover != nil
 			}
 		}
 		compiled.rules = append(compiled.rules, to)
@@ -49,6 +52,7 @@ func (s *Session) SetPlan(from sdk.Plan) {
 		}
 	}
 	if lane := s.usableLaneLocked(from.Ordered); lane != nil {
+		compiled.moves = compiled.moves || lane.mover != nil
 		if lane.sharer != nil {
 			compiled.sharing = lane
 		}

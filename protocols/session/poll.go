@@ -132,6 +132,12 @@ func (s *Session) fetchLocked(lane *Lane) bool {
 	for looks := s.looksLocked(lane); looks > 0 && n == 0 && lane.chunk.left == 0 && err == nil; looks-- {
 		n, err = lane.driver.Poll(batch)
 	}
+	if lane.moves.Len() > 0 {
+		if err := s.reapLocked(lane); err != nil {
+			s.failLocked(lane, err)
+			return false
+		}
+	}
 	if n == 0 {
 		s.quietLocked(lane, err)
 		return false
@@ -168,7 +174,7 @@ func (s *Session) quietLocked(lane *Lane, err error) {
 	case err != nil:
 		s.failLocked(lane, err)
 		s.rx.pass.activity |= progress.Chores
-	case lane == s.rx.current:
+	case lane == s.rx.current, lane.moves.Len() > 0:
 	case lane.patience > 0:
 		lane.patience--
 	default:

@@ -45,6 +45,9 @@ func (s *Session) acceptLocked(lane *Lane) error {
 	case h.Kind == wire.Chunk || h.Kind == wire.Stripe:
 		return s.onChunkLocked(lane, h, body, arrival.Rest)
 	case arrival.Rest != 0 || h.Kind >= wire.Kinds || len(frame) > hostfabric.MaxFrame:
+		if h.Kind == wire.PinnedChunk && arrival.Rest == 0 {
+			return s.onPinnedChunkLocked(lane, h, body)
+		}
 		return fault.Violation(fmt.Sprintf("a frame of kind %d and %d bytes", h.Kind, len(frame)+arrival.Rest))
 	case h.Kind < wire.FirstSequenced:
 		return s.onUnsequencedLocked(lane, h, body)

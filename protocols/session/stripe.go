@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/internal/cpu"
 	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/protocols/internal/fifo"
@@ -41,6 +42,7 @@ type stripe struct {
 	length           int
 	at               time.Duration
 	doubled          bool
+	pinned           hostfabric.Pinned
 }
 
 // allowance returns how large a chunk the rail may take now.
@@ -52,9 +54,11 @@ func (r *rail) allowance() int {
 	return r.window / 4
 }
 
-func (r *rail) posted(transfer, offset uint64, length int) {
-	r.out.Push(&stripe{transfer: transfer, offset: offset, length: length, at: cpu.Now()})
+func (r *rail) posted(transfer, offset uint64, length int) *stripe {
+	chunk := &stripe{transfer: transfer, offset: offset, length: length, at: cpu.Now()}
+	r.out.Push(chunk)
 	r.outBytes += length
+	return chunk
 }
 
 // stripe offers a chunk to the rule's lanes in turn. One that is behind loses its
@@ -74,6 +78,11 @@ func (r *rule) stripe(try func(lane *Lane) int) int {
 	return 0
 }
 
+func (s *Session) stripeLandedLocked(lane *Lane) {
+	lane.rail.landed++
+	s.answerLocked(lane, &lane.landedDue, lane.rail.landed)
+}
+
 func (s *Session) onStripesLandedLocked(lane *Lane, count uint64) error {
 	r, now := &lane.rail, cpu.Now()
 	if count > r.acked+uint64(r.out.Len()) {
@@ -81,6 +90,7 @@ func (s *Session) onStripesLandedLocked(lane *Lane, count uint64) error {
 	}
 	for ; r.acked < count; r.acked++ {
 		chunk := r.out.Pop()
+		chunk.unpin()
 		r.delay = now - chunk.at
 		r.best = min(cmp.Or(r.best, r.delay), r.delay)
 		if r.delay > 2*r.best+queueTarget {

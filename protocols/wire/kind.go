@@ -28,7 +28,7 @@ const (
 	Flush
 	Flushed
 
-	// Pull asks for a range (offset, length) of transfer arg.
+	// Pull asks for a range (offset, length) of transfer arg. A third word, if 1, rules out pinned chunks.
 	Pull
 	// Done ends transfer arg from its receiver, with a Verdict.
 	Done
@@ -93,9 +93,16 @@ const (
 	// ReplyError is an error class, a Verdict and a text.
 	ReplyError
 
-	// Kinds is one more than the last kind.
+	// Expose is a token and a lane's id. It asks for the region's place on that lane.
+	Expose
+
+	// Kinds is one more than the last sequenced kind.
 	Kinds
 )
+
+// PinnedChunk is a Stripe that brings, in place of its bytes, their length and the
+// address and key by which the receiver's card can read them.
+const PinnedChunk Kind = 255
 
 // FirstSequenced is the lowest kind that takes a sequence number.
 const FirstSequenced Kind = 8
@@ -154,6 +161,7 @@ var Traits = [256]Trait{
 	GetLarge:     {Class: Requests, Data: true, Overhead: 512},
 	Atomic:       {Class: Requests, Data: true, Overhead: 64},
 	MapRegion:    {Class: Requests, Data: true, Overhead: 4096},
+	Expose:       {Class: Requests, Overhead: 4096},
 	GetData:      {Data: true, Payloads: 1},
 	StreamOpen:   {Class: Requests, Data: true, Overhead: 64},
 	StreamData:   {Data: true, Payloads: 1},

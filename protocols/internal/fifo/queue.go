@@ -10,7 +10,10 @@ type Queue[T any] struct {
 func (q *Queue[T]) Len() int { return q.count }
 
 // At returns the i-th oldest value.
-func (q *Queue[T]) At(i int) T { return q.ring[(q.start+i)&(len(q.ring)-1)] }
+func (q *Queue[T]) At(i int) T { return *q.Ref(i) }
+
+// Ref returns where it is, until the next Push or Pop.
+func (q *Queue[T]) Ref(i int) *T { return &q.ring[(q.start+i)&(len(q.ring)-1)] }
 
 // Push appends a value.
 func (q *Queue[T]) Push(value T) {

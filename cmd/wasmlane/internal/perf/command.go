@@ -61,7 +61,6 @@ func Command() *cobra.Command {
 		},
 	}
 	f := cmd.Flags()
-	f.Var(flags.Choice(&o.lane, "shm", "tcp", "verbs"), "lane", "use only this kind of lane (default: the policy picks)")
 	f.Var(flags.Size(&o.Size, maxSize), "size", "payload size, such as 8 or 64k (default: a sweep)")
 	f.Var(flags.Count(&o.quota.messages, math.MaxInt), "iters", "send this many messages of each size")
 	f.Var(flags.Duration(&o.quota.duration), "duration", "measure each size for this long")

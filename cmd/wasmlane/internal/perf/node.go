@@ -12,6 +12,7 @@ import (
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/flags"
 	"github.com/wasmlane/wasmlane/core"
 	"github.com/wasmlane/wasmlane/plugins/stock"
+	"github.com/wasmlane/wasmlane/sdk"
 )
 
 // nodeOptions say how a client or a server opens its node.
@@ -26,6 +27,7 @@ type nodeOptions struct {
 
 func (o *nodeOptions) addFlags(cmd *cobra.Command) {
 	f := cmd.Flags()
+	f.Var(flags.Choice(&o.lane, sdk.KindSHM, sdk.KindTCP, sdk.KindVerbs), "lane", "use only this kind of lane (default: the policy picks)")
 	f.BoolVar(&o.encrypt, "encrypt", false, "encrypt TCP lanes on loopback too")
 	f.Var(flags.Text(&o.policy, "FILE"), "policy", "load this wasm policy (default: the stock one, as wasm)")
 	f.Var(flags.Text(&o.profile.path, "FILE"), "cpuprofile", "write a CPU profile here, and the peer's to FILE.peer")
@@ -33,9 +35,12 @@ func (o *nodeOptions) addFlags(cmd *cobra.Command) {
 }
 
 // peerArgs are the arguments that give a peer process the same settings.
-// It needs no --lane: a server answers on the kinds of lane that its client allows.
+// A server answers on the kinds of lane that its client allows, of which only verbs must be turned on.
 func (o *nodeOptions) peerArgs() []string {
 	args := []string{"perf", "peer"}
+	if o.lane == sdk.KindVerbs {
+		args = append(args, "--lane", o.lane)
+	}
 	if o.encrypt {
 		args = append(args, "--encrypt")
 	}
