@@ -27,7 +27,9 @@ func ask(h http.Handler, host, target, header, value string) *httptest.ResponseR
 func TestOnlyAssetsAnswerWithoutTheToken(t *testing.T) {
 	node := newFakeNode(healthy("some-policy", 1))
 	h := dashboard.New(node, dashboard.WithToken(secret))
-	for _, path := range []string{"/", "/feed", "/api/snapshot", "/unknown", "/static/", "/static/../api/snapshot", "/static/..%2fapi%2fsnapshot"} {
+	for _, path := range []string{"/", "/endpoints", "/endpoint", "/errors", "/policies", "/groups", "/node", "/feed", "/metrics",
+		"/api/snapshot", "/api/nodes", "/api/groups", "/api/errors", "/api/policy", "/api/policy/load", "/api/endpoints", "/api/endpoints/1",
+		"/unknown", "/static/", "/static/../api/snapshot", "/static/..%2fapi%2fsnapshot"} {
 		for _, token := range []string{"", "wrong", secret[:len(secret)-1], secret + "x", strings.ToUpper(secret)} {
 			inQuery, inHeader := ask(h, "", path+"?token="+token, "", ""), ask(h, "", path, "Authorization", "Bearer "+token)
 			if inQuery.Code != http.StatusUnauthorized || inHeader.Code != http.StatusUnauthorized {
@@ -96,7 +98,10 @@ func TestHostAndOrigin(t *testing.T) {
 }
 
 func TestPageKeepsItsToken(t *testing.T) {
-	page := ask(dashboard.New(&fakeNode{}, dashboard.WithToken(secret)), "", "/?token="+secret, "", "")
+	h := dashboard.New(&fakeNode{}, dashboard.WithToken(secret))
+	wantAll(t, ask(h, "", "/?token="+secret, "", "").Body.String(), `href="errors?token=`+secret)
+	// A proxy may add the token for users who are not to learn it.
+	page := ask(h, "", "/", "Authorization", "Bearer "+secret)
 	wantAll(t, page.Header().Get("Referrer-Policy"), "no-referrer")
 	wantAll(t, page.Header().Get("Cache-Control"), "no-store")
 	policy := page.Header().Get("Content-Security-Policy")
@@ -105,6 +110,6 @@ func TestPageKeepsItsToken(t *testing.T) {
 		t.Errorf("the content security policy is %q", policy)
 	}
 	if page.Code != http.StatusOK || strings.Contains(page.Body.String(), secret) || page.Header().Get("Set-Cookie") != "" {
-		t.Errorf("status %d; the token must be in neither the page nor a cookie", page.Code)
+		t.Errorf("status %d; a token from a header must be in neither the page nor a cookie", page.Code)
 	}
 }

@@ -9,14 +9,14 @@ import (
 	"github.com/wasmlane/wasmlane/dashboard/internal/view"
 )
 
-// BenchmarkRender measures what each update costs beyond the node's own Snapshot.
+// BenchmarkRender measures what each update of the overview costs beyond the node's own Snapshot.
 func BenchmarkRender(b *testing.B) {
 	for _, endpoints := range []int{1, 1000, 10_000} {
 		b.Run(fmt.Sprint(endpoints, "-endpoints"), func(b *testing.B) {
-			sample := monitor.New(newFakeNode(healthy("some-policy", endpoints)).Snapshot).After(time.Now())
+			round := monitor.New(newFakeNode(healthy("some-policy", endpoints))).After(time.Now())
 			b.ReportAllocs()
 			for b.Loop() {
-				html, err := view.Overview(sample)
+				html, err := view.Request{}.Render(round)
 				if err != nil {
 					b.Fatal(err)
 				}

@@ -4,13 +4,18 @@ package dashboard_test
 
 import (
 	"context"
+	"flag"
+	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp"
 )
+
+var screenshots = flag.String("screenshots", "", "save pictures of the pages in this folder")
 
 // A tab is a page in a headless Chromium of its own.
 type tab struct {
@@ -58,13 +63,84 @@ func openTab(t *testing.T, page string) *tab {
 		}
 		return problems
 	}
-	if err := chromedp.Do(ctx, chromedp.Navigate(page)); err != nil {
-		t.Fatal(err)
+	b.open(page)
+	return b
+}
+
+func (b *tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	if err := chromedp.Do(b.ctx, steps...); err != nil {
+		b.t.Fatal(err)
+	}
+}
+
+func (b *tab) open(page string) {
+	b.t.Helper()
+	b.arrive(chromedp.Navigate(page))
+}
+
+// follow clicks a link to another page.
+func (b *tab) follow(selector string) {
+	b.t.Helper()
+	b.arrive(chromedp.Click(chromedp.CSS(selector)))
+}
+
+// arrive waits until the page that step leads to is live.
+func (b *tab) arrive(step chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	if _, err := chromedp.RunResponse(b.ctx, step); err != nil {
+		b.t.Fatal(err)
 	}
 	// A reload would forget this, and await would then fail.
-	b.run(`window.text = (selector) => document.querySelector(selector)?.textContent.trim()`)
+	b.run(`window.text = (selector) => document.querySelector(selector)?.textContent.trim() ?? ""`)
 	b.await(`text("#feed-status") === "Live"`)
-	return b
+}
+
+func (b *tab) click(selector string) {
+	b.t.Helper()
+	b.do(chromedp.Click(chromedp.CSS(selector)))
+}
+
+// hover puts the pointer that far along an element.
+func (b *tab) hover(selector string, share float64) {
+	b.t.Helper()
+	at, err := chromedp.Run(b.ctx, chromedp.Evaluate[[]float64](fmt.Sprintf(
+		`((box) => [box.left + %v * box.width, box.top + box.height / 2])(document.querySelector(%q).getBoundingClientRect())`, share, selector)))
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	b.do(chromedp.MouseEvent("mouseMoved", at[0], at[1]))
+}
+
+// shows waits until an element holds each of the texts.
+func (b *tab) shows(selector string, texts ...string) {
+	b.t.Helper()
+	for _, text := range texts {
+		b.await(fmt.Sprintf(`text(%q).includes(%q)`, selector, text))
+	}
+}
+
+// look checks that the page fits a wide and a narrow window, and saves pictures of both if asked to.
+func (b *tab) look(name string) {
+	b.t.Helper()
+	for _, v := range []struct {
+		width  int64
+		scheme string
+	}{{390, "light"}, {1280, "dark"}, {1280, "light"}} {
+		b.do(chromedp.EmulateViewport(v.width, 800))
+		b.await(fmt.Sprintf(`innerWidth === %d && document.documentElement.scrollWidth <= innerWidth`, v.width))
+		if *screenshots == "" {
+			continue
+		}
+		b.run(fmt.Sprintf(`document.documentElement.style.colorScheme = %q; scrollTo(0, 0)`, v.scheme))
+		picture, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
+		if err == nil {
+			err = os.WriteFile(filepath.Join(*screenshots, fmt.Sprintf("%s-%d-%s.png", name, v.width, v.scheme)), picture, 0o644)
+		}
+		if err != nil {
+			b.t.Fatal(err)
+		}
+	}
 }
 
 func (b *tab) run(script string) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
+	"html"
 	"io"
 	"net"
 	"net/http"
@@ -32,7 +34,14 @@ func serve(t testing.TB, node dashboard.Node, options ...dashboard.Option) strin
 }
 
 // beside returns the URL of a path next to page, with page's token.
-func beside(page, path string) string { return strings.Replace(page, "/?", "/"+path+"?", 1) }
+// The path may have a query.
+func beside(page, path string) string {
+	path, query, _ := strings.Cut(path, "?")
+	return strings.TrimSuffix(strings.Replace(page, "/?", "/"+path+"?", 1)+"&"+query, "&")
+}
+
+// everyView lists the pages of a node whose first endpoint has the id 1.
+var everyView = []string{"", "endpoints", "endpoint?id=1", "errors", "policies", "groups", "node"}
 
 // get fetches as curl does: no cookies and no redirects.
 func get(t *testing.T, address string) string {
@@ -93,7 +102,8 @@ func TestEveryGetIsCurrent(t *testing.T) {
 	node := newFakeNode(healthy("first-policy", 1))
 	page := serve(t, node)
 	wantAll(t, page, "http://127.0.0.1:")
-	wantAll(t, get(t, page), "first-policy", "worker-1", "the peer is on this host", "tcp/lo", "rendezvous", "No errors")
+	wantAll(t, get(t, page), "first-policy", "worker-1", "the peer is on this host", "tcp/lo", "No errors")
+	wantAll(t, get(t, beside(page, "endpoint?id=1")), "worker-1", "rendezvous", "over 8\u00a0KiB")
 
 	node.set(healthy("second-policy", 0))
 	wantAll(t, get(t, page), "second-policy", "No endpoints yet")
@@ -146,9 +156,12 @@ func TestUnderAPrefix(t *testing.T) {
 			t.Fatal("the page links to no asset")
 		}
 		for _, link := range links {
-			asset, err := base.Parse(link[1])
+			asset, err := base.Parse(html.UnescapeString(link[1]))
 			if err != nil || asset.Host != base.Host {
 				t.Fatalf("the link %q leaves the server: %v", link[1], err)
+			}
+			if !strings.HasPrefix(asset.Path, "/debug/lanes/") {
+				t.Fatalf("the link %q leaves the prefix", link[1])
 			}
 			get(t, asset.String())
 		}
@@ -164,18 +177,21 @@ func TestUnderAPrefix(t *testing.T) {
 
 func TestForeignTextStaysText(t *testing.T) {
 	const markup = `"'></title><img src=x>`
-	body := get(t, serve(t, newFakeNode(saying(markup+"\x1b[2J\u202e\xff"+strings.Repeat("é", 1<<16)))))
-	wantAll(t, body, "&lt;img src=x&gt;")
-	for _, raw := range []string{"<img src=x", `"'>`, "\x1b", "\u202e"} {
-		if strings.Contains(body, raw) {
-			t.Errorf("the page holds %q as it came", raw)
+	page := serve(t, newFakeNode(saying(markup+"\x1b[2J\u202e\xff"+strings.Repeat("é", 1<<16))))
+	for _, view := range everyView {
+		body := get(t, beside(page, view))
+		wantAll(t, body, "&lt;img src=x&gt;")
+		for _, raw := range []string{"<img src=x", `"'>`, "\x1b", "\u202e"} {
+			if strings.Contains(body, raw) {
+				t.Errorf("/%s holds %q as it came", view, raw)
+			}
+		}
+		if !utf8.ValidString(body) || len(body) > 64<<10 {
+			t.Errorf("/%s has %d bytes; is it UTF-8: %v", view, len(body), utf8.ValidString(body))
 		}
 	}
-	if !utf8.ValidString(body) {
-		t.Error("the page is not UTF-8")
-	}
-	if len(body) > 64<<10 {
-		t.Errorf("long texts made a page of %d bytes", len(body))
+	if body := get(t, beside(page, "endpoints?lane="+url.QueryEscape(markup)+"&q="+url.QueryEscape(markup))); strings.Contains(body, "<img src=x") {
+		t.Error("a search comes back as markup")
 	}
 }
 
@@ -183,9 +199,48 @@ func TestLargeNodeIsBounded(t *testing.T) {
 	s := healthy("some-policy", 10_000)
 	s.Endpoints[9_000].State = core.EndpointResuming
 	s.Errors = make([]core.ErrorRecord, 500)
-	body := get(t, serve(t, newFakeNode(s)))
-	wantAll(t, body, "Showing 40 of 10,000 endpoints", "worker-9001", "1 endpoint without a working lane", "latest 20 of 500")
-	if len(body) > 128<<10 {
-		t.Errorf("the page has %d bytes", len(body))
+	page := serve(t, newFakeNode(s))
+	for view, texts := range map[string][]string{
+		"":          {"Showing 5 of 10,000 endpoints", "worker-9001", "1 endpoint without a working lane", "5 of 500 groups"},
+		"endpoints": {"1–50 of 10,000", "worker-9001"},
+		"errors":    {"100 of 500 groups"},
+	} {
+		body := get(t, beside(page, view))
+		wantAll(t, body, texts...)
+		if len(body) > 128<<10 {
+			t.Errorf("/%s has %d bytes", view, len(body))
+		}
+	}
+}
+
+func TestBadQueriesAreNamed(t *testing.T) {
+	h := dashboard.New(newFakeNode(healthy("some-policy", 1)), dashboard.WithToken(secret))
+	for target, want := range map[string]string{
+		"/endpoints?sort=colour":                    "400 sort must be",
+		"/api/endpoints?page=0":                     "400 page must be",
+		"/api/endpoints?state=odd":                  "400 state must be",
+		"/endpoints?q=" + strings.Repeat("x", 2000): "400 q and lane",
+		"/endpoint?id=x":                            "400 id must be",
+		"/?range=1h":                                "400 range must be",
+		"/feed?view=nothing":                        "400 there is no view",
+		"/api/endpoints/2?":                         "404 No endpoint",
+		"/api/snapshot?node=127.0.0.1:1":            "404 No such node",
+		"/errors/?":                                 "404 No such page",
+	} {
+		response := ask(h, "", target+"&token="+secret, "", "")
+		if got := fmt.Sprint(response.Code, " ", response.Body); !strings.HasPrefix(got, want) {
+			t.Errorf("%.40s gave %.200s", target, got)
+		}
+	}
+}
+
+func TestServeAtAnAddress(t *testing.T) {
+	page := serve(t, &fakeNode{}, dashboard.WithAddress(" 127.0.0.1:0\n"))
+	taken, err := url.Parse(page)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if _, err := dashboard.Serve(t.Context(), &fakeNode{}, dashboard.WithAddress(taken.Host)); err == nil {
+		t.Errorf("two dashboards listen at %s", taken.Host)
 	}
 }

@@ -17,35 +17,112 @@ import (
 )
 
 func TestUpdatesKeepScrollAndSelection(t *testing.T) {
-	node := newFakeNode(healthy("first-policy", 30))
-	b := openTab(t, serve(t, node))
+	node := newFakeNode(healthy("first-policy", 45))
+	b := openTab(t, beside(serve(t, node), "endpoints"))
 	b.run(`window.row = document.querySelector("#endpoint-20"); row.scrollIntoView(); window.rowTop = row.getBoundingClientRect().top;
-		getSelection().selectAllChildren(row.querySelector(".reason"))`)
+		getSelection().selectAllChildren(row.querySelector("a"))`)
 
-	next := healthy("second-policy", 31)
+	next := healthy("second-policy", 50)
 	next.Endpoints = next.Endpoints[5:]
 	node.set(next)
-	b.await(`text("#endpoint-20 .planner") === "second-policy" && !text("#endpoint-1") && text("#endpoint-31")`)
-	b.await(`getSelection().toString() === "the peer is on this host"`)
+	b.await(`!text("#endpoint-1") && text("#endpoint-50")`)
+	b.await(`getSelection().toString() === "worker-20"`)
 	b.await(`scrollY > 0 && Math.abs(row.getBoundingClientRect().top - rowTop) < 2`)
 	b.wantQuietConsole()
 }
 
-func TestPatchedPageEqualsFreshPage(t *testing.T) {
+func TestPatchedPagesEqualFreshPages(t *testing.T) {
 	node := newFakeNode(core.Snapshot{})
-	b := openTab(t, serve(t, node))
-	if err := chromedp.Do(b.ctx, chromedp.EmulateViewport(360, 740)); err != nil {
-		t.Fatal(err)
-	}
-	// A second feed supplies the markup that the page should have arrived at.
-	b.run(`window.fresh = document.createElement("main"); fresh.id = "content";
-		new WebSocket("ws://" + location.host + "/feed" + location.search).onmessage = (m) => fresh.innerHTML = m.data`)
+	page := serve(t, node)
+	b := openTab(t, page)
+	b.do(chromedp.EmulateViewport(360, 740))
 	const markup = `<img src=x onerror="console.error('ran')">`
-	for _, s := range []core.Snapshot{healthy("first-policy", 3), saying(markup + "\xff" + strings.Repeat("W", 200)), healthy("last-policy", 0)} {
-		node.set(s)
-		b.await(fmt.Sprintf(`text("#policy-name").startsWith(%.12q) && fresh.isEqualNode(document.querySelector("main"))`, s.Policy.Name))
-		b.await(`!document.querySelector("main img") && document.documentElement.scrollWidth <= innerWidth`)
+	for _, view := range everyView {
+		b.open(beside(page, view))
+		// A second feed supplies the markup that the page should have arrived at.
+		b.run(`window.fresh = document.createElement("div"); fresh.id = "content";
+			new WebSocket("ws://" + location.host + "/feed" + location.search + "&view=" + document.body.dataset.view).onmessage = (m) => fresh.innerHTML = m.data`)
+		for _, s := range []core.Snapshot{failing(), saying(markup + "\xff" + strings.Repeat("W", 200)), {Node: core.NodeInfo{Name: "empty"}}} {
+			node.set(s)
+			b.await(fmt.Sprintf(`text("h1").includes(%.12q) && fresh.isEqualNode(document.querySelector("#content"))`, s.Node.Name))
+			b.await(`!document.querySelector("#content img") && document.documentElement.scrollWidth <= innerWidth`)
+		}
 	}
+	b.wantQuietConsole()
+}
+
+func TestPagesOfAHealthyNode(t *testing.T) {
+	node, _ := nodeWithTraffic(t)
+	b := openTab(t, serve(t, node))
+	for i, texts := range [][]string{
+		{"1 endpoint open", "receiver", "Throughput", "Message rate", "Latency", "No errors"},
+		{"receiver", "1–1 of 1"},
+		{"No errors"},
+		{"built-in", "No candidate", "only reads"},
+		{"No groups"},
+		{"Limits.Replay", "program", "tcp/lo", "shared memory"},
+	} {
+		b.arrive(chromedp.KeyEvent(fmt.Sprint(i + 1)))
+		b.shows("main", texts...)
+		b.look(fmt.Sprint("healthy-", i+1))
+	}
+	b.await(fmt.Sprintf(`!document.body.innerHTML.includes("%x")`, clusterKey))
+	b.follow(`#menu a[href^="endpoints"]`)
+	b.follow("tbody a")
+	b.shows("main", "receiver", "eager", "rendezvous", "replay", "Before")
+	b.look("healthy-endpoint")
+	b.wantQuietConsole()
+}
+
+func TestPagesOfAFailingNode(t *testing.T) {
+	page := serve(t, newFakeNode(failing()))
+	b := openTab(t, page)
+	for i, texts := range [][]string{
+		{"1 endpoint without a working lane", "1 group held up", "verbs is down", "connection refused"},
+		{"resuming", "1 lane down"},
+		{"verbs is down", "75%", "the peer is on another host", "transport retries exceeded", "credit for messages", "8\u00a0MiB of 8\u00a0MiB"},
+		{"4×", "retry after 800ms", core.CureFor("connection refused"), "1,312×", "recovered"},
+		{"4.69 µs a call", "index out of range", "moves", "1 of 40 answers differed", "not a WebAssembly module"},
+		{"Waiting for rank 1", "allreduce", "worker-1", "1,200"},
+		{"the port is down", "do not allow shm", "WASMLANE_KEY"},
+	} {
+		b.open(beside(page, everyView[i]))
+		b.shows("main", texts...)
+		b.look(fmt.Sprint("failing-", i+1))
+	}
+	b.open(beside(page, "endpoint?id=999"))
+	b.shows("main", "This endpoint has ended")
+	b.wantQuietConsole()
+}
+
+func TestTableOfTenThousandEndpoints(t *testing.T) {
+	s := healthy("some-policy", 10_000)
+	s.Endpoints[9_000].State = core.EndpointResuming
+	node := newFakeNode(s)
+	b := openTab(t, beside(serve(t, node), "endpoints"))
+	const firstRow = "tbody tr:first-child a"
+	b.shows(firstRow, "worker-9001")
+
+	b.do(chromedp.KeyEvent("/Worker-9"))
+	b.shows("#pager", "of 1,111 that match")
+	node.set(healthy("some-policy", 9_500))
+	b.shows("#pager", "of 612 that match")
+	b.do(chromedp.KeyEvent("1")) // The update must have left the focus and the text alone.
+	b.shows("#pager", "of 111 that match")
+
+	b.click(`th a[href*="sort=peer"]`)
+	b.click(`th a[href*="sort=-peer"]`)
+	b.shows(firstRow, "worker-9199")
+	b.click("a#page-Next")
+	b.shows("#pager", "51–100")
+
+	b.arrive(chromedp.Reload())
+	b.shows(firstRow, "worker-9149")
+	b.await(`document.querySelector("[type=search]").value === "Worker-91"`)
+	b.do(chromedp.SendKeys(chromedp.CSS("[name=state]"), "t"))
+	b.shows("main", "No endpoint matches")
+	b.follow(".empty a")
+	b.shows("#pager", "1–50 of 9,500")
 	b.wantQuietConsole()
 }
 

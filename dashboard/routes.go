@@ -1,13 +1,13 @@
 package dashboard
 
 import (
-	"context"
-	"encoding/json"
+	"cmp"
 	"net/http"
 	"time"
 
-	"github.com/wasmlane/wasmlane/dashboard/internal/access"
+	"github.com/wasmlane/wasmlane/dashboard/internal/api"
 	"github.com/wasmlane/wasmlane/dashboard/internal/feed"
+	"github.com/wasmlane/wasmlane/dashboard/internal/metrics"
 	"github.com/wasmlane/wasmlane/dashboard/internal/monitor"
 	"github.com/wasmlane/wasmlane/dashboard/internal/view"
 	"github.com/wasmlane/wasmlane/web"
@@ -16,21 +16,39 @@ import (
 // viewerPatience is how far a viewer may fall behind its feed before it is dropped.
 const viewerPatience = 10 * time.Second
 
-// routes lists everything that the dashboard answers. Feeds end when feeds does.
-func routes(feeds context.Context, guard *access.Guard, m *monitor.Monitor) http.Handler {
-	overview := m.Share(view.Overview)
-	snapshot := m.Share(func(s *monitor.Sample) ([]byte, error) { return json.Marshal(s.Snapshot) })
+// route lists everything that the dashboard answers. readOnly says why no policy can be changed, if that is so.
+func (h *Handler) route(watcher monitor.Watcher, adminOf api.AdminFunc, readOnly string) {
+	viewing := func(serve func(http.ResponseWriter, *http.Request, view.Request), pageOf func(*http.Request) string) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			request, err := view.ParseRequest(pageOf(r), r.URL.Query(), readOnly)
+			if err != nil {
+				http.Error(w, err.Error(), http.StatusBadRequest)
+				return
+			}
+			serve(w, r, request)
+		}
+	}
+	servePage := func(w http.ResponseWriter, r *http.Request, request view.Request) {
+		document, err := request.Document(request.Watch(watcher).After(time.Now()))
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+			return
+		}
+		w.Header().Set("Content-Type", "text/html; charset=utf-8")
+		_, _ = w.Write(document) // It fails only if the viewer has left.
+	}
+	serveFeed := func(w http.ResponseWriter, r *http.Request, request view.Request) {
+		feed.Feed{Watcher: request.Watch(watcher), Patience: viewerPatience}.Serve(h.life, w, r, request)
+	}
 
 	private := http.NewServeMux()
-	private.Handle("GET /{$}", current(overview, func(w http.ResponseWriter, r *http.Request, f monitor.Frame) {
-		w.Header().Set("Content-Type", "text/html; charset=utf-8")
-		_ = view.Page(f).Render(r.Context(), w) // It fails only if the viewer has left.
-	}))
-	private.Handle("GET /feed", feed.Handler(feeds, overview, viewerPatience))
-	private.Handle("GET /api/snapshot", current(snapshot, func(w http.ResponseWriter, _ *http.Request, f monitor.Frame) {
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(f.Body)
-	}))
+	for _, page := range view.Pages {
+		private.Handle("GET /"+cmp.Or(page, "{$}"), viewing(servePage, func(*http.Request) string { return page }))
+	}
+	private.Handle("GET /feed", viewing(serveFeed, func(r *http.Request) string { return r.URL.Query().Get("view") }))
+	private.Handle("GET /metrics", metrics.Handler(watcher))
+	api.AddReading(private, watcher)
+	api.AddChanges(private, adminOf)
 	private.HandleFunc("GET /", func(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "No such page. A dashboard under a prefix must be wrapped in http.StripPrefix.", http.StatusNotFound)
 	})
@@ -38,18 +56,6 @@ func routes(feeds context.Context, guard *access.Guard, m *monitor.Monitor) http
 	// Whatever is not an asset needs the token, so that no new route can forget it.
 	all := http.NewServeMux()
 	all.Handle("GET /static/{file}", http.FileServerFS(web.Files))
-	all.Handle("/", guard.RequireToken(private))
-	return all
-}
-
-// current answers with a frame of the node as it is after the request arrived.
-func current(source *monitor.Source, write func(http.ResponseWriter, *http.Request, monitor.Frame)) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		frame, err := source.After(time.Now())
-		if err != nil {
-			http.Error(w, err.Error(), http.StatusInternalServerError)
-			return
-		}
-		write(w, r, frame)
-	}
+	all.Handle("/", h.guard.RequireToken(private))
+	h.routes = h.guard.RequireOwnSite(all)
 }

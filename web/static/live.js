@@ -2,7 +2,7 @@
 
 import { patchChildren } from "./patch.js";
 
-// The node sends at least every two seconds, so this much silence means trouble.
+// The server sends at least every two seconds, so this much silence means trouble.
 const silenceLimit = 5000;
 const firstRetry = 250;
 const slowestRetry = 4000;
@@ -11,6 +11,9 @@ const content = document.getElementById("content");
 const status = document.getElementById("feed-status");
 let updated = new Date();
 let retry = firstRetry;
+let socket;
+// timer is the watchdog while there is a socket, and the wait for the next one otherwise.
+let timer;
 
 function showLive(live) {
   const text = live ? "Live" : `No answer since ${updated.toLocaleTimeString()}. Reconnecting…`;
@@ -20,33 +23,54 @@ function showLive(live) {
   document.body.classList.toggle("stale", !live);
 }
 
-function connect() {
-  // The query holds the token.
+function after(delay, action) {
+  clearTimeout(timer);
+  timer = setTimeout(action, delay);
+}
+
+function disconnect() {
+  const old = socket;
+  socket = undefined;
+  if (!old) return;
+  old.onmessage = old.onclose = null;
+  // To close one that is still connecting would put a warning on the console.
+  if (old.readyState === WebSocket.CONNECTING) old.onopen = () => old.close();
+  else old.close();
+}
+
+function reconnect() {
+  disconnect();
+  showLive(false);
+  after(retry, follow);
+  retry = Math.min(2 * retry, slowestRetry);
+}
+
+// follow feeds the page with the view that its URL names now.
+export function follow() {
+  disconnect();
+  // The query holds the token, and the state of the view.
   const url = new URL("feed" + location.search, location.href);
   url.protocol = url.protocol.replace("http", "ws");
-  const socket = new WebSocket(url);
-  let watchdog = setTimeout(reconnect, silenceLimit);
-
-  function reconnect() {
-    clearTimeout(watchdog);
-    socket.onmessage = socket.onclose = null;
-    socket.close();
-    showLive(false);
-    setTimeout(connect, retry);
-    retry = Math.min(2 * retry, slowestRetry);
-  }
-
+  url.searchParams.set("view", document.body.dataset.view);
+  socket = new WebSocket(url);
+  after(silenceLimit, reconnect);
   socket.onclose = reconnect;
   socket.onmessage = ({ data }) => {
-    clearTimeout(watchdog);
-    watchdog = setTimeout(reconnect, silenceLimit);
+    after(silenceLimit, reconnect);
     const next = document.createElement("template");
     next.innerHTML = data;
     patchChildren(content, next.content);
     updated = new Date();
     retry = firstRetry;
     showLive(true);
+    content.dispatchEvent(new Event("patched", { bubbles: true }));
   };
 }
 
-connect();
+// A page that is kept for the Back button must not hold a feed.
+addEventListener("pagehide", () => {
+  clearTimeout(timer);
+  disconnect();
+});
+addEventListener("pageshow", (event) => event.persisted && follow());
+follow();

@@ -33,7 +33,8 @@ export function patchChildren(current, next) {
 }
 
 function patch(current, next) {
-  if (current.isEqualNode(next)) return;
+  // What is marked data-keep belongs to the user, who may be typing in it.
+  if (current.isEqualNode(next) || current.dataset?.keep !== undefined) return;
   if (current.nodeType !== Node.ELEMENT_NODE) {
     current.nodeValue = next.nodeValue;
     return;

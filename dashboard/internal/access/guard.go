@@ -18,7 +18,7 @@ import (
 
 // contentPolicy allows the dashboard's own files and feed, and nothing inline.
 const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; " +
-	"connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'"
+	"connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 
 // A Guard holds one dashboard's token and hosts. It never changes.
 type Guard struct {
@@ -69,17 +69,20 @@ func (g *Guard) RequireOwnSite(next http.Handler) http.Handler {
 
 // RequireToken refuses requests that lack the token.
 func (g *Guard) RequireToken(next http.Handler) http.Handler {
-	// Digests have one length, so the comparison does not reveal the token's.
-	want := sha256.Sum256([]byte(g.token))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		got := sha256.Sum256([]byte(presentedToken(r)))
-		if subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+		if !Same(presentedToken(r), g.token) {
 			w.Header().Set("WWW-Authenticate", `Bearer realm="wasmlane"`)
 			http.Error(w, "The token is missing or wrong. Open the whole URL that the program printed, with its ?token= part.", http.StatusUnauthorized)
 			return
 		}
 		next.ServeHTTP(w, r)
 	})
+}
+
+// Same compares two secrets. Digests have one length, so the time taken reveals neither's.
+func Same(a, b string) bool {
+	digestA, digestB := sha256.Sum256([]byte(a)), sha256.Sum256([]byte(b))
+	return subtle.ConstantTimeCompare(digestA[:], digestB[:]) == 1
 }
 
 // presentedToken prefers the query, since Authorization may be meant for a proxy in front.

@@ -29,23 +29,26 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // A rig serves a feed and records what it costs and whom it has let go.
 type rig struct {
 	url                 string
+	frame               []byte
 	snapshots, rendered atomic.Int64
 	ended               sync.Map
 }
 
+func (r *rig) Render(*monitor.Round) ([]byte, error) {
+	r.rendered.Add(1)
+	return r.frame, nil
+}
+
+func (r *rig) Snapshot() core.Snapshot {
+	r.snapshots.Add(1)
+	return core.Snapshot{}
+}
+
 func newRig(t *testing.T, frameSize int) *rig {
-	r := &rig{}
-	frame := bytes.Repeat([]byte("x"), frameSize)
-	source := monitor.New(func() core.Snapshot {
-		r.snapshots.Add(1)
-		return core.Snapshot{}
-	}).Share(func(*monitor.Sample) ([]byte, error) {
-		r.rendered.Add(1)
-		return frame, nil
-	})
-	handler := feed.Handler(t.Context(), source, patience)
+	r := &rig{frame: bytes.Repeat([]byte("x"), frameSize)}
+	f := feed.Feed{Patience: patience, Watcher: monitor.New(r)}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
-		handler(w, request)
+		f.Serve(t.Context(), w, request, r)
 		r.ended.Store(request.URL.RawQuery, true)
 	}))
 	t.Cleanup(server.Close)

@@ -1,14 +1,15 @@
-// Package monitor samples a node for the dashboard's viewers, and turns its
+// Package monitor samples nodes for the dashboard's viewers, and turns their
 // counters into rates.
 //
-// It has no goroutine. The viewer who first needs a sample takes it and the
-// others share it, so a node that nobody watches is never asked.
+// A Monitor watches the node in this process, and has no goroutine: the viewer who
+// first needs a sample takes it and the others share it. A Job watches other
+// processes, each from a goroutine of its own, so that no viewer waits for one.
 //
-// Samples and frames are shared and must not be changed. A Source and its
-// Monitor are never locked together.
+// Rounds, samples and frames are shared and must not be changed.
 package monitor
 
 import (
+	"context"
 	"sync"
 	"time"
 
@@ -16,42 +17,81 @@ import (
 )
 
 const (
-	// minGap is the least time between snapshots, however many requests arrive.
+	// minGap is the least time between rounds, however many requests arrive.
 	minGap = 100 * time.Millisecond
 	// maxGap is the most time between snapshots whose difference is still a present rate.
 	maxGap = 5 * time.Second
 )
 
-// A Monitor samples one node. Any goroutine may call it.
-type Monitor struct {
-	snapshot func() core.Snapshot
-
-	mu   sync.Mutex
-	last *Sample
+// A Node gives snapshots. A *core.Node is asked for no more than is needed. A type
+// that embeds one is not, since its own Snapshot may hide something.
+type Node interface {
+	Snapshot() core.Snapshot
 }
 
-// New returns a monitor that calls snapshot from one goroutine at a time.
-func New(snapshot func() core.Snapshot) *Monitor { return &Monitor{snapshot: snapshot} }
+// A Monitor samples one node. Any goroutine may call it.
+type Monitor struct {
+	node   Node
+	wishes wishes
 
-// After returns a sample taken later than t, which must not lie in the future.
-func (m *Monitor) After(t time.Time) *Sample {
+	mu   sync.Mutex
+	last *Round
+}
+
+// New returns a monitor that asks node from one goroutine at a time.
+func New(node Node) *Monitor { return &Monitor{node: node} }
+
+func (m *Monitor) want(_ string, id uint64) { m.wishes.add(id) }
+
+// After returns a round whose sample was taken later than t, which must not lie in the future.
+func (m *Monitor) After(t time.Time) *Round {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.last != nil && m.last.Taken.After(t) {
 		return m.last
 	}
 	if m.last == nil || time.Since(m.last.Taken) > maxGap {
-		m.last = m.take() // A baseline, so that even the first page shows rates.
+		m.takeLocked() // A baseline, so that even the first page shows present rates.
 	}
 	// Callers that arrive meanwhile queue on the lock and then share the result.
 	time.Sleep(time.Until(m.last.Taken.Add(minGap)))
-	sample := m.take()
-	sample.measureSince(m.last)
-	m.last = sample
-	return sample
+	m.takeLocked()
+	return m.last
 }
 
-func (m *Monitor) take() *Sample {
+func (m *Monitor) takeLocked() {
+	before := &Sample{}
+	if m.last != nil {
+		before = m.last.Nodes[0]
+	}
 	taken := time.Now()
-	return &Sample{Taken: taken, Snapshot: m.snapshot()}
+	var sample *Sample
+	if node, ok := m.node.(*core.Node); ok {
+		scope := m.wishes.scopeAfter(before)
+		sample = before.next(taken, scope, node.SnapshotOf(scope))
+	} else {
+		sample = before.next(taken, core.Scope{}, m.node.Snapshot())
+	}
+	m.last = &Round{Taken: taken, Nodes: []*Sample{sample}}
+}
+
+// KeepHistory samples until ctx ends, also while nobody looks, at a quarter of a viewer's pace.
+func (m *Monitor) KeepHistory(ctx context.Context) {
+	for pause := time.Duration(0); sleep(ctx, pause); {
+		m.mu.Lock()
+		if m.last == nil || time.Since(m.last.Taken) >= pause {
+			m.takeLocked()
+		}
+		pause = 4 * m.last.Nodes[0].period()
+		m.mu.Unlock()
+	}
+}
+
+// sleep reports whether the time has passed with ctx still alive.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err() == nil
 }

@@ -9,7 +9,7 @@ import (
 
 // A sizeRange is one rule of a plan, put as what it really covers.
 type sizeRange struct {
-	// op is empty if the plan treats all operations alike.
+	// op is "all" if the plan treats all operations alike, and "others" for what no earlier range took.
 	op       string
 	sizes    string
 	protocol string
@@ -33,12 +33,15 @@ func sizeRanges(plan sdk.Plan) []sizeRange {
 		}
 		covered[rule.Op] = rule.UpTo
 		r := sizeRange{
+			op:       "all",
 			sizes:    sizesText(above, bounded, rule.UpTo),
 			protocol: rule.Protocol.String(),
 			lanes:    shares(rule.Bulk, plan.Ordered),
 		}
-		if perOp {
+		if rule.Op != sdk.OpAny {
 			r.op = rule.Op.String()
+		} else if perOp {
+			r.op = "others"
 		}
 		ranges = append(ranges, r)
 	}

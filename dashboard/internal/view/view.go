@@ -21,15 +21,31 @@ import (
 
 // These bound a rendering, and so the cost of an update, whatever the node's size.
 const (
-	maxEndpoints = 40
-	maxErrors    = 20
-	maxCharts    = 8
-	maxLabels    = 6
-	maxText      = 300
+	maxSpokes = 12
+	maxTiles  = 300
+	// maxGlance is for the overview's lists, and maxRows for any other.
+	maxGlance = 5
+	maxRows   = 100
+	maxGroups = 12
+	maxSeries = 8
+	maxLabels = 6
+	maxText   = 300
 )
 
-// Overview renders the changing part of the first page.
-func Overview(s *monitor.Sample) ([]byte, error) { return render(overview(s)) }
+// Render returns the changing part of the page that was asked for.
+func (r Request) Render(round *monitor.Round) ([]byte, error) { return render(content(r.on(round))) }
+
+// Document returns the whole page.
+func (r Request) Document(round *monitor.Round) ([]byte, error) {
+	frame, err := round.Frame(r)
+	if err != nil {
+		return nil, err
+	}
+	return render(document(r.on(round), string(frame)))
+}
+
+// first returns the start of a list whose length somebody else chose.
+func first[T any](list []T, most int) []T { return list[:min(len(list), most)] }
 
 func render(c templ.Component) ([]byte, error) {
 	var html bytes.Buffer
@@ -43,7 +59,7 @@ func render(c templ.Component) ([]byte, error) {
 // harmless replaces the characters that command a terminal or reverse the text around them.
 func harmless(r rune) rune {
 	switch {
-	case ' ' <= r && r <= '~':
+	case ' ' <= r && r <= '~', r == '\u00a0':
 		return r
 	case unicode.IsSpace(r):
 		return ' '

@@ -2,9 +2,11 @@ package view
 
 import (
 	"fmt"
+	"net/url"
 	"slices"
 	"testing"
 	"time"
+	"unicode/utf8"
 
 	"github.com/wasmlane/wasmlane/core"
 	"github.com/wasmlane/wasmlane/dashboard/internal/monitor"
@@ -26,61 +28,53 @@ func TestSizeRanges(t *testing.T) {
 	}
 	want := []string{
 		"{put any size rendezvous [{tcp }]}",
-		"{any up to 8200\u00a0B eager [{shm }]}",
-		"{any 8200\u00a0B to 1\u00a0MiB rendezvous [{shm 75%} {tcp 25%}]}",
-		"{any over 1\u00a0MiB rendezvous [{shm }]}",
+		"{others up to 8200\u00a0B eager [{shm }]}",
+		"{others 8200\u00a0B to 1\u00a0MiB rendezvous [{shm 75%} {tcp 25%}]}",
+		"{others over 1\u00a0MiB rendezvous [{shm }]}",
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got  %q\nwant %q", got, want)
 	}
 }
 
-func TestChartsShowALaneChange(t *testing.T) {
-	shm, tcp := monitor.Lane{Name: "shm"}, monitor.Lane{Name: "tcp"}
-	s := &monitor.Sample{Taken: time.Unix(60, 0), History: []monitor.Span{
-		{From: time.Unix(-1, 0), To: time.Unix(30, 0), Lanes: map[monitor.Lane]monitor.Rate{shm: {Sent: 1 << 30}}},
-		{From: time.Unix(30, 0), To: time.Unix(60, 0), Lanes: map[monitor.Lane]monitor.Rate{tcp: {Sent: 512, Received: 256}}, Swapped: true},
+func TestChartsShowALaneChangeAndAGap(t *testing.T) {
+	span := func(from, to int64, lane string, sent float64) monitor.Span {
+		return monitor.Span{From: time.Unix(from, 0), To: time.Unix(to, 0), Lanes: []monitor.Lane{{Name: lane, Bytes: monitor.Rate{Sent: sent}}}}
+	}
+	node := &monitor.Sample{History: []monitor.Span{
+		span(-5, 1, "shm", 4096), span(1, 2, "shm", 0), // One step holds the mean of these.
+		span(4, 6, "shm", 1024), span(6, 7, "tcp", 512),
 	}}
-	charts, _ := chartsOf(s)
-	want := []chart{
-		{lane: shm, top: 1 << 30, line: "M0 0H600V100H1200", area: "M0 0H600V100H1200V100H0"},
-		{lane: tcp, top: 1024, line: "M0 100H600V25H1200", area: "M0 100H600V25H1200V100H0", now: monitor.Rate{Sent: 512, Received: 256}, busy: true},
-	}
-	if !slices.Equal(charts, want) {
-		t.Errorf("got  %+v\nwant %+v", charts, want)
-	}
-	if marks := swapMarks(s); marks != "M900 0V100" {
-		t.Errorf("the swap is marked at %q", marks)
+	node.History[3].Swapped = true
+	axis := timeAxis{start: time.Unix(0, 0), step: 2 * time.Second, steps: 4}
+	c := chartOf(throughput, axis, []*monitor.Sample{node, node})
+	shm, tcp := c.series[0], c.series[1]
+	line, area := c.paths(shm)
+	got := fmt.Sprintln(c.edge, shm.now, tcp.now, line, area, c.readings(tcp), swapMarks(axis, node.History))
+	if want := "4096 0 1024 M0 0H300M600 50H900 M0 0H300V100H0M600 50H900V100H600 |||1\u00a0KiB/s M975 0V100\n"; got != want {
+		t.Errorf("got  %q\nwant %q", got, want)
 	}
 }
 
-func TestTroubleAndTrafficKeepTheirRows(t *testing.T) {
-	s := &monitor.Sample{}
-	for id := range uint64(1000) {
-		s.Snapshot.Endpoints = append(s.Snapshot.Endpoints, core.EndpointSnapshot{
-			ID: id, State: core.EndpointOpen, Lanes: []core.LaneSnapshot{{State: core.LaneUp}},
-		})
-		s.Rates = append(s.Rates, make([]monitor.Rate, 1))
-	}
-	s.Snapshot.Endpoints[0].State = core.EndpointClosed
-	s.Rates[700][0].Received = 1
-	s.Snapshot.Endpoints[800].Lanes[0].State = core.LaneDown
-	s.Snapshot.Endpoints[900].State = core.EndpointResuming
-
-	shown := shownEndpoints(s)
-	if len(shown) != maxEndpoints || shown[0] != 1 || !slices.Equal(shown[maxEndpoints-3:], []int{700, 800, 900}) {
-		t.Errorf("shown: %v", shown)
-	}
-	want := health{"bad", "1 endpoint without a working lane · 1 lane down · 998 endpoints open"}
-	if got := healthOf(&s.Snapshot); got != want {
-		t.Errorf("health: %v", got)
+func TestFormats(t *testing.T) {
+	got := []string{duration(0), duration(270), duration(12_345), duration(1500 * time.Millisecond), perSecond(0.25), perSecond(999), perSecond(1_250_000)}
+	if want := []string{"–", "270 ns", "12.3 µs", "1.5 s", "0.25/s", "999/s", "1.25 M/s"}; !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
 	}
 }
 
-func TestRoundTrip(t *testing.T) {
-	for d, want := range map[time.Duration]string{0: "–", 270: "270 ns", 12_345: "12.3 µs", 1500 * time.Millisecond: "1.5 s"} {
-		if got := roundTrip(d); got != want {
-			t.Errorf("%d ns reads %q, want %q", d, got, want)
+func FuzzRequest(f *testing.F) {
+	f.Add("endpoints", "q=a+b&sort=-peer&page=9223372036854775807&state=BUSY&lane=shm")
+	f.Add("endpoint", "id=1&node=x")
+	f.Add("", "range=5m&token=%22")
+	round := &monitor.Round{Nodes: []*monitor.Sample{{Taken: time.Now(), Rates: make([][]monitor.Rate, 1)}}}
+	round.Nodes[0].Snapshot.Endpoints = []core.EndpointSnapshot{{ID: 1}}
+	f.Fuzz(func(t *testing.T, page, rawQuery string) {
+		query, _ := url.ParseQuery(rawQuery)
+		if r, err := ParseRequest(page, query, ""); err == nil {
+			if html, err := r.Render(round); err != nil || !utf8.Valid(html) {
+				t.Errorf("got %q, %v", html, err)
+			}
 		}
-	}
+	})
 }
