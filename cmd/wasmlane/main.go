@@ -16,6 +16,7 @@ import (
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/demo"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/doctor"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/inspect"
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/jobview"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/perf"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/plugin"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/policytest"
@@ -36,6 +37,7 @@ func main() {
 	pluginCommand.AddCommand(policytest.Command())
 	pluginCommand.AddCommand(rollout.Commands()...)
 	root.AddCommand(demo.Command(), keygenCommand(), perf.Command(), pluginCommand)
+	root.AddCommand(jobview.Command())
 	root.AddCommand(run.Commands()...)
 	root.AddCommand(append(inspect.Commands(), doctor.Command())...)
 
