@@ -88,6 +88,8 @@ linters:
               desc: a program that imports only core links no templ
             - pkg: github.com/gorilla/websocket
               desc: a program that imports only core links no HTTP
+            - pkg: github.com/prometheus
+              desc: a program that imports only core links no metrics code
             - pkg: github.com/spf13
               desc: a program that imports only core links no CLI code
         web:
@@ -99,6 +101,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/wasmlane/wasmlane/sdk
+            - github.com/wasmlane/wasmlane/plugins$
             - github.com/wasmlane/wasmlane/core$
             - github.com/wasmlane/wasmlane/web
             - github.com/wasmlane/wasmlane/dashboard
