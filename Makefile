@@ -97,7 +97,7 @@ bench bench-peers: bench-driver bin/mpi-allreduce $(filter .tools/%,$(UCX_PERFTE
 
 # Needs perftest too.
 bench-verbs: build-verbs bench-driver
-	.ci/rdma-vm bin/bench -wasmlane bin/wasmlane-verbs -rounds '$(ROUNDS)' -part verbs
+	RDMA_VM_TIMEOUT=2400 .ci/rdma-vm bin/bench -wasmlane bin/wasmlane-verbs -rows '$(ROWS)' -rounds '$(ROUNDS)' -duration 4s -part verbs
 
 bench-costs: bench-driver
 	$(BENCH) -part costs

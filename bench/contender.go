@@ -20,6 +20,7 @@ const (
 	ucxPerftest
 	goBaseline
 	openMPI
+	perftest
 )
 
 // A contender is one side of a comparison.
@@ -43,7 +44,7 @@ func (c contender) runUnder(command string) contender {
 }
 
 func (c contender) String() string {
-	return fmt.Sprintf("%s `%s`", [...]string{"ours", "UCX", "Go", "Open MPI"}[c.tool], c.args)
+	return fmt.Sprintf("%s `%s`", [...]string{"ours", "UCX", "Go", "Open MPI", "perftest"}[c.tool], c.args)
 }
 
 // A runner measures one contender once.
@@ -53,6 +54,9 @@ func (c contender) prepare(ctx context.Context, s setting) (runner, error) {
 	if c.tool == ucxPerftest {
 		iterations, err := calibrateUCX(ctx, s, c.args)
 		return func(ctx context.Context) (sample, error) { return runUCX(ctx, s, c.args, iterations) }, err
+	}
+	if c.tool == perftest {
+		return func(ctx context.Context) (sample, error) { return runPerftest(ctx, s, c.args) }, nil
 	}
 	self, err := os.Executable()
 	program, lane, env := []string{self}, baseline.Lane, []string{role.Variable + "=" + baseline.ClientRole}
@@ -85,7 +89,7 @@ func parseJSON(out []byte, lane string) (sample, error) {
 	if err := json.Unmarshal(out, &line); err != nil {
 		return sample{}, fmt.Errorf("the result is %q: %w", out, err)
 	}
-	if line.Lane != lane {
+	if kind, _, _ := strings.Cut(line.Lane, "/"); kind != lane {
 		return sample{}, fmt.Errorf("the payload went by %q and not by %s", line.Lane, lane)
 	}
 	return sample{line.Median, line.Messages}, nil

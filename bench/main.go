@@ -37,7 +37,7 @@ var (
 	filter        = flag.String("rows", "", "run only the rows whose names match this `regexp`")
 	rounds        = flag.Int("rounds", 5, "runs of each tool for each row")
 	runLength     = flag.Duration("duration", 500*time.Millisecond, "the length of one run")
-	part          = flag.String("part", "all", "peers, costs or all")
+	part          = flag.String("part", "all", "peers, costs, all, or verbs")
 )
 
 var roles = map[string]role.Role{
@@ -121,10 +121,12 @@ func choose(part, filter string) (groups []group, experiments []costs.Cost, err 
 		groups = slices.Clone(comparisons)
 	case "costs":
 		groups, experiments = slices.Clone(scaling), slices.Clone(costs.All)
+	case "verbs":
+		groups = slices.Clone(inGuest)
 	case "all":
 		groups, experiments = slices.Concat(comparisons, scaling), slices.Clone(costs.All)
 	default:
-		return nil, nil, fmt.Errorf("-part is %q: want peers, costs or all", part)
+		return nil, nil, fmt.Errorf("-part is %q: want peers, costs, all, or verbs", part)
 	}
 	for i, g := range groups {
 		groups[i] = slices.DeleteFunc(slices.Clone(g), func(r row) bool { return !match.MatchString(r.name) })

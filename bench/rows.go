@@ -71,6 +71,21 @@ var comparisons = []group{
 	crowdedAllreduce(mib),
 }
 
+// inGuest holds the rows of `make bench-verbs`. The peer uses one device, and so does the row with the target.
+var inGuest = []group{
+	onSoftRoCE("put_bw", "ib_write_bw", 64*kib, 0.8),
+	onSoftRoCE("get_bw", "ib_read_bw", 64*kib, 0),
+	onSoftRoCE("tag_bw", "ib_read_bw", mib, 0),
+}
+
+func onSoftRoCE(test, peer string, size int, target float64) group {
+	g := compare("verbs", test, size, slowBandwidth, contender{tool: perftest, args: peer + " -d rxe0 -x 1 -t 32"}, target)
+	both := g[0]
+	both.name, both.target = both.name+", ours on two devices", 0
+	g[0].ours = g[0].ours.runUnder("env WASMLANE_VERBS_DEVICES=rxe0")
+	return append(g, both)
+}
+
 // scaling holds the costs that are a ratio of two runs.
 var scaling = []group{
 	manySenders("shm"),
@@ -161,8 +176,9 @@ type metric struct {
 }
 
 var (
-	latency   = &metric{"µs", true, func(s sample, _ int) float64 { return s.medianMicros }}
-	meanTime  = &metric{"µs", true, func(s sample, _ int) float64 { return 1e6 / s.messagesPerSecond }}
-	rate      = &metric{"M/s", false, func(s sample, _ int) float64 { return s.messagesPerSecond / 1e6 }}
-	bandwidth = &metric{"GiB/s", false, func(s sample, size int) float64 { return s.messagesPerSecond * float64(size) / (1 << 30) }}
+	latency       = &metric{"µs", true, func(s sample, _ int) float64 { return s.medianMicros }}
+	meanTime      = &metric{"µs", true, func(s sample, _ int) float64 { return 1e6 / s.messagesPerSecond }}
+	rate          = &metric{"M/s", false, func(s sample, _ int) float64 { return s.messagesPerSecond / 1e6 }}
+	slowBandwidth = &metric{"MiB/s", false, func(s sample, size int) float64 { return s.messagesPerSecond * float64(size) / mib }}
+	bandwidth     = &metric{"GiB/s", false, func(s sample, size int) float64 { return s.messagesPerSecond * float64(size) / (1 << 30) }}
 )

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,11 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 )
-
-// ucxPort is free, because the network namespace is new.
-const ucxPort = 13337
 
 // calibrateUCX finds the iterations that fill a run, because ucx_perftest takes no duration.
 func calibrateUCX(ctx context.Context, s setting, test string) (int, error) {
@@ -28,50 +23,21 @@ func calibrateUCX(ctx context.Context, s setting, test string) (int, error) {
 
 // runUCX runs a pinned server and client, with a warm-up of a tenth.
 func runUCX(ctx context.Context, s setting, test string, iterations int) (sample, error) {
-	ctx, cancel := context.WithTimeout(ctx, runLimit)
-	defer cancel()
 	words := strings.Fields(test)
 	options := slices.IndexFunc(words, func(word string) bool { return !strings.Contains(word, "=") })
-	command := func(args ...string) *exec.Cmd {
-		cmd := exec.CommandContext(ctx, *ucxPath, args...)
-		cmd.Env = slices.Concat(os.Environ(), []string{"UCX_TLS=" + s.lane, "UCX_NET_DEVICES=lo"}, words[:options])
-		return cmd
-	}
-
-	var serverErr error
-	served := make(chan struct{})
-	go func() {
-		defer close(served)
-		if _, serverErr = output(command("-c", "0", "-p", strconv.Itoa(ucxPort))); serverErr != nil {
-			cancel()
+	command := func(args ...string) func(context.Context) *exec.Cmd {
+		return func(ctx context.Context) *exec.Cmd {
+			cmd := exec.CommandContext(ctx, *ucxPath, args...)
+			cmd.Env = slices.Concat(os.Environ(), []string{"UCX_TLS=" + s.lane, "UCX_NET_DEVICES=lo"}, words[:options])
+			return cmd
 		}
-	}()
-	var out []byte
-	err := awaitListening(ctx)
-	if err == nil {
-		args := fmt.Sprintf("127.0.0.1 -c 1 -p %d -f -v -s %d -n %d -w %d", ucxPort, s.size, iterations, iterations/10)
-		out, err = output(command(append(strings.Fields(args), words[options:]...)...))
 	}
+	args := fmt.Sprintf("127.0.0.1 -c 1 -p %d -f -v -s %d -n %d -w %d", peerPort, s.size, iterations, iterations/10)
+	out, err := serveOneClient(ctx, command("-c", "0", "-p", strconv.Itoa(peerPort)), command(append(strings.Fields(args), words[options:]...)...))
 	if err != nil {
-		cancel()
-	}
-	<-served
-	if err := errors.Join(err, serverErr); err != nil {
 		return sample{}, err
 	}
 	return parseUCX(string(out))
-}
-
-// awaitListening watches the kernel's socket table. The server buffers its
-// output, and would take a probing connection for its one client.
-func awaitListening(ctx context.Context) error {
-	listening := fmt.Appendf(nil, ":%04X 00000000:0000 0A", ucxPort)
-	for ; ctx.Err() == nil; time.Sleep(10 * time.Millisecond) {
-		if table, err := os.ReadFile("/proc/net/tcp"); err != nil || bytes.Contains(table, listening) {
-			return err
-		}
-	}
-	return errors.New("ucx_perftest's server did not listen")
 }
 
 // parseUCX reads the CSV heading and the row beneath it, among any log lines.

@@ -49,7 +49,7 @@ type Config struct {
 	// is GOMAXPROCS-1, and a negative number means none.
 	Spinners int
 
-	// LaneTimeout is how long a TCP lane may ignore a probe before traffic leaves it. The default is 5 s.
+	// LaneTimeout is how long a TCP or RDMA lane may ignore a probe before traffic leaves it. The default is 5 s.
 	LaneTimeout time.Duration
 	// SessionTimeout is how long an endpoint lasts without a lane. Of two nodes, the shorter holds. The default is 30 s.
 	SessionTimeout time.Duration

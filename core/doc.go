@@ -1,4 +1,4 @@
-// Package core moves data between processes over shared memory and TCP.
+// Package core moves data between processes over shared memory, TCP and RDMA.
 //
 // Open a [Node], register handlers with [Node.Handle], and then [Node.Listen] or
 // [Node.Dial]. An [Endpoint] is usable at once and outlives its connections: it

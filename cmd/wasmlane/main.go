@@ -29,7 +29,7 @@ func main() {
 	cobra.EnableCaseInsensitive = true
 	root := &cobra.Command{
 		Use:           "wasmlane",
-		Short:         "Messaging over shared memory and TCP, steered by WebAssembly policies",
+		Short:         "Messaging over shared memory, TCP and RDMA, steered by WebAssembly policies",
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
