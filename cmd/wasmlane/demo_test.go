@@ -76,6 +76,18 @@ func TestDemoSwapsPolicies(t *testing.T) {
 	}
 }
 
+func TestDemoRecoversFromItsFault(t *testing.T) {
+	t.Parallel()
+	p := start(t, "demo", "--duration", "0", "--json")
+	url := p.expect(`Dashboard: (\S+)\n`)
+	for _, step := range []string{`fault +cutting`, `lane +tcp\S* is down`, `lane +tcp\S* is up`, `plan +tcp`} {
+		p.expect(step)
+	}
+	p.awaitPage(url, "api/errors", `"lane":"tcp[^}]*"recovered":true,"retry":"[^"]`)
+	p.signal(p.cmd.Process.Pid, syscall.SIGTERM)
+	p.endsClean()
+}
+
 func TestDemoWatchesAPolicy(t *testing.T) {
 	t.Parallel()
 	path := writePolicy(t, filepath.Join(t.TempDir(), "policy.wasm"), stock.PreferTCP)

@@ -1,6 +1,6 @@
 // Package demo is `wasmlane demo`: eight senders in this process send to a
 // second process that checks every message, while wasm policies are swapped
-// and the dashboard shows the traffic change lane.
+// and the TCP connection is cut. The dashboard shows the traffic change lane.
 package demo
 
 import (

@@ -21,6 +21,10 @@ import (
 
 const (
 	swapEvery = 2 * time.Second
+	// The cable is cut while the traffic is on TCP: in the policies' turn firstCut, counted
+	// from 0, and then once in cutEvery turns. It is mended after outage.
+	firstCut, cutEvery = 2, 10
+	outage             = 1500 * time.Millisecond
 	// patience bounds the wait for the last messages and the final count.
 	patience = 5 * time.Second
 )
@@ -28,10 +32,11 @@ const (
 // A demo is the sending process's state.
 type demo struct {
 	options
-	node *core.Node
-	ep   *core.Endpoint
-	view *view
-	sent atomic.Uint64
+	node  *core.Node
+	ep    *core.Endpoint
+	cable *cable
+	view  *view
+	sent  atomic.Uint64
 	// counts belongs to watch while the traffic runs.
 	counts summary
 }
@@ -59,12 +64,15 @@ func run(signalled context.Context, o options) error {
 	// A signal must not interrupt the work that the summary needs.
 	ctx, cancel := context.WithCancel(context.WithoutCancel(signalled))
 	defer cancel()
-	url, err := dashboard.Serve(ctx, d.node)
+	url, err := dashboard.Serve(ctx, d.node, dashboard.WithHistory())
 	if err != nil {
 		return err
 	}
 	events := d.node.Events(ctx)
-	if d.ep, err = d.node.Dial(signalled, receiver.Address); err != nil {
+	if d.cable, err = layCable(ctx, receiver.Address); err != nil {
+		return err
+	}
+	if d.ep, err = d.node.Dial(signalled, d.cable.Addr().String()); err != nil {
 		return err
 	}
 	d.view.banner(o, url, receiver.PID())
@@ -101,7 +109,7 @@ func (d *demo) exchange(ctx, signalled context.Context, events <-chan core.Event
 		if d.policy != "" {
 			return d.node.WatchPolicy(d.policy)
 		}
-		return d.swap(running)
+		return d.swap(ctx, running)
 	})
 	err := group.Wait()
 	err = cmp.Or(err, d.recount(ctx))
@@ -111,8 +119,8 @@ func (d *demo) exchange(ctx, signalled context.Context, events <-chan core.Event
 	return err
 }
 
-// swap loads two stock policies in turn.
-func (d *demo) swap(running context.Context) error {
+// swap loads two stock policies in turn, and now and then cuts the cable under the traffic.
+func (d *demo) swap(ctx, running context.Context) error {
 	names := [...]string{stock.PreferTCP, stock.PreferSHM}
 	for i := 0; ; i++ {
 		began := time.Now()
@@ -123,12 +131,25 @@ func (d *demo) swap(running context.Context) error {
 		if err != nil && running.Err() == nil {
 			return err
 		}
+		if i%cutEvery == firstCut && pause(running, swapEvery/4) {
+			d.view.line("fault", terminal.Red, fmt.Sprintf("cutting the TCP connection for %v", outage))
+			d.cable.cut(ctx, outage)
+			began = time.Now().Add(outage) // This policy stays, and takes the traffic back.
+		}
 		// A policy that was slow to compile still stays long enough to be seen.
-		select {
-		case <-time.After(max(swapEvery-time.Since(began), swapEvery/2)):
-		case <-running.Done():
+		if !pause(running, max(swapEvery-time.Since(began), swapEvery/2)) {
 			return nil
 		}
+	}
+}
+
+// pause reports whether the demo still runs after d.
+func pause(running context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-running.Done():
+		return false
 	}
 }
 

@@ -41,7 +41,7 @@ func (v *view) refreshEvery() time.Duration {
 }
 
 func (v *view) banner(o options, url string, receiverPID int) {
-	policy := fmt.Sprintf("The wasm policy is swapped every %v.", swapEvery)
+	policy := fmt.Sprintf("The wasm policy is swapped every %v, and now and then the TCP connection is cut.", swapEvery)
 	if o.policy != "" {
 		policy = fmt.Sprintf("Replace %s to change the policy.", terminal.Plain(o.policy))
 	}
@@ -49,7 +49,7 @@ func (v *view) banner(o options, url string, receiverPID int) {
 	if o.duration > 0 {
 		end = fmt.Sprintf("The demo ends after %v, or on Ctrl-C.", o.duration)
 	}
-	fmt.Fprintf(v.screen, "%d senders are sending to process %d, which checks every message.\n%s %s\n\nDashboard: %s\n\n",
+	fmt.Fprintf(v.screen, "%d senders are sending to process %d, which checks every message.\n%s\n%s\n\nDashboard: %s\n\n",
 		senders, receiverPID, policy, end, v.screen.Paint(terminal.Bold, url))
 }
 
@@ -58,11 +58,15 @@ func (v *view) line(topic string, style terminal.Style, text string) {
 	fmt.Fprintf(v.screen, "%s  %-7s  %s\n", v.screen.Paint(terminal.Faint, clock), topic, v.screen.Paint(style, text))
 }
 
-// event shows a change of policy or plan. Failures come through the log.
+// event shows a change of policy, plan or lane. The causes of failures come through the log.
 func (v *view) event(e core.Event) {
 	switch e.Kind {
 	case core.EventPolicy:
 		v.line("policy", terminal.Bold, e.Text)
+	case core.EventLaneDown:
+		v.line("lane", terminal.Red, e.Lane+" is down")
+	case core.EventLaneUp:
+		v.line("lane", terminal.Green, e.Lane+" is up")
 	case core.EventPlan:
 		v.line("plan", laneStyle(e.Lane), e.Lane+": "+e.Text)
 	}
