@@ -3,9 +3,13 @@
 package verbs
 
 import (
+	"encoding/json"
+	"os"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/hostfabric/fabrictest"
@@ -85,5 +89,42 @@ func TestClosedLanesGiveBackWhatTheyShared(t *testing.T) {
 	defer d.mu.Unlock()
 	if slots := (len(d.slabs) - 2) * slabSlots; d.room != d.fullRoom || len(d.free) != slots || len(d.lanes) != 2 || len(f.devices) != 1 {
 		t.Errorf("room %d of %d, %d of %d slots, %d lanes", d.room, d.fullRoom, len(d.free), slots, len(d.lanes))
+	}
+}
+
+func TestPortsWithDifferentMTUsTakeTheSmaller(t *testing.T) {
+	f, _ := firstPort(t)
+	var queues [2]*queue
+	var reads, writes [2]*os.File
+	var err error
+	for i := range queues {
+		reads[i], writes[i], err = os.Pipe()
+		must(t, err)
+		defer reads[i].Close()
+		defer writes[i].Close()
+	}
+	var connecting errgroup.Group
+	for i, mtu := range []int{4096, 512} {
+		d, port, err := f.acquire(f.Ports()[0].Lane())
+		must(t, err)
+		queues[i], err = d.newQueue()
+		must(t, err)
+		defer queues[i].Close()
+		port.MTU = mtu
+		connecting.Go(func() error {
+			_, err := queues[i].connect(&talk{json.NewEncoder(writes[i]), json.NewDecoder(reads[1-i])}, port)
+			return err
+		})
+	}
+	must(t, connecting.Wait())
+	// A device refuses packets that do not have its path's size.
+	for i, from := range queues {
+		_, err := from.Write(make([]byte, slotSize), nil)
+		must(t, err)
+		for got, deadline := 0, time.Now().Add(time.Minute); got != slotSize; {
+			if got, err = queues[1-i].Read(make([]byte, slotSize), nil); err != nil || time.Now().After(deadline) {
+				t.Fatalf("read %d bytes: %v", got, err)
+			}
+		}
 	}
 }

@@ -121,7 +121,7 @@ func (s *server) expose(id uint64, secret token, laneID uint64, bodyLength int) 
 	s.session.Soon(func() {
 		s.session.Unlock()
 		var place hostfabric.Place
-		err := s.access(secret, 0, 0, 0, func([]byte) {
+		err := s.access(secret, Read|Write, 0, 0, func([]byte) {
 			if g, found := s.registry.find(secret); found && pinner != nil {
 				place = g.region.pin(pinner, g.key.rights)
 			}
@@ -147,7 +147,7 @@ func (r *Region) pin(pinner hostfabric.Pinner, rights Rights) hostfabric.Place {
 	if rights&Write != 0 {
 		access |= hostfabric.RemoteWrite
 	}
-	if access == 0 || len(r.data) == 0 {
+	if len(r.data) == 0 {
 		return hostfabric.Place{}
 	}
 	r.pinning.Lock()
