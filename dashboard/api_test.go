@@ -41,7 +41,7 @@ func TestAPI(t *testing.T) {
 
 // A large node is sampled without the costly parts of its endpoints, which must still come when asked for.
 func TestLargeRealNodeGivesDetails(t *testing.T) {
-	const endpoints = 110
+	const endpoints = 30
 	store, address := openNode(t, "store")
 	client, _ := openNode(t, "client")
 	for range endpoints {

@@ -55,6 +55,17 @@ func TestRolloutFromThePage(t *testing.T) {
 		t.Fatalf("a promotion that was cancelled made %d swaps", swaps)
 	}
 
+	// The candidate goes while the page asks whether to drop it.
+	b.press("[data-mode=shadow]", "")
+	b.shows("#candidate", "as a shadow")
+	b.press("[data-action=rollback]", "")
+	if err := node.RollBackPolicy(); err != nil {
+		t.Fatal(err)
+	}
+	b.shows("#candidate", "No candidate")
+	b.click("#confirm[open] [value=yes]")
+	b.shows("#change-outcome", "nothing was sent")
+
 	b.press("[data-mode=canary]", "")
 	b.shows("#candidate", "canary on 10%")
 	b.press("[data-action=promote]", "yes")

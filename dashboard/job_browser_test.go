@@ -4,35 +4,54 @@ package dashboard_test
 
 import (
 	"fmt"
+	"log/slog"
+	"net"
+	"sync"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 
 	"github.com/wasmlane/wasmlane/core"
+	"github.com/wasmlane/wasmlane/core/group"
 	"github.com/wasmlane/wasmlane/dashboard"
 	"github.com/wasmlane/wasmlane/plugins/stock"
 )
 
-func TestJobOnOnePage(t *testing.T) {
-	const ranks = 4
-	nodes, addresses := make([]*core.Node, ranks), make([]string, ranks)
+// stalledJob returns the nodes of a real group whose last rank stays out of a barrier.
+func stalledJob(t *testing.T, ranks int) (nodes []*core.Node, addresses []string) {
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	free.Close()
 	for rank := range ranks {
-		nodes[rank], addresses[rank] = openNode(t, fmt.Sprint("trainer-", rank))
+		node, address := openNode(t, fmt.Sprint("trainer-", rank))
+		nodes, addresses = append(nodes, node), append(addresses, address)
 	}
-	// Each rank waits for the next, and the last is elsewhere.
+	var running sync.WaitGroup
+	t.Cleanup(running.Wait)
 	for rank, node := range nodes {
-		view := core.GroupSnapshot{Name: "world", Rank: rank, Completed: 1200}
-		for _, address := range addresses {
-			view.Members = append(view.Members, core.GroupMember{Address: address})
-		}
-		next := (rank + 1) % ranks
-		view.Members[next].Endpoint = dial(t, node, addresses[next]).ID()
-		if next > 0 {
-			view.Collective, view.Since, view.WaitingFor = "allreduce", time.Now().Add(-10*time.Second), []int{next}
-		}
-		node.ShowGroup(func() core.GroupSnapshot { return view })
+		running.Go(func() {
+			g, err := group.Join(t.Context(), group.Config{Rank: rank, Size: ranks, Master: free.Addr().String(), Node: node, Logger: slog.New(slog.DiscardHandler)})
+			if err != nil {
+				t.Error(err)
+				return
+			}
+			defer g.Close()
+			if err := g.Barrier(t.Context()); err != nil {
+				t.Error(err)
+			}
+			if rank < ranks-1 && g.Barrier(t.Context()) == nil {
+				t.Error("a barrier ended without the last rank")
+			}
+			<-t.Context().Done()
+		})
 	}
+	return nodes, addresses
+}
+
+func TestJobOnOnePage(t *testing.T) {
+	nodes, addresses := stalledJob(t, 4)
 	via, _ := openNode(t, "viewer")
 	page, err := dashboard.ServeJob(t.Context(), via, addresses)
 	if err != nil {
@@ -40,8 +59,8 @@ func TestJobOnOnePage(t *testing.T) {
 	}
 	b := openTab(t, page)
 	b.shows("#nodes", "trainer-0", "trainer-3")
-	b.shows(".verdict", "Waiting for rank 3, with ranks 0–2 held up in allreduce")
-	b.shows("tr[data-culprit]", "trainer-3", "shm", "no collective", "rank 2")
+	b.shows(".verdict", "Waiting for rank 3, with ranks 0–2 held up in barrier")
+	b.shows("tr[data-culprit]", "trainer-3", "shm", "no collective")
 	b.look("job")
 
 	nodes[3].Close()
@@ -49,8 +68,9 @@ func TestJobOnOnePage(t *testing.T) {
 	b.shows("#nodes tbody tr:last-child", "trainer-3", "Not answering", "last answered")
 	b.look("job-silent")
 	b.follow(`#menu a[href^="groups"]`)
-	b.shows("tr[data-culprit]", "not answering")
-	b.follow("tr[data-culprit] a")
+	b.shows(".verdict", "Failed", "rank 3")
+	b.shows(`tr[data-rank="3"]`, "not answering")
+	b.follow(`tr[data-rank="3"] a`)
 	b.shows("#silence", "last answered")
 	b.look("job-silent-node")
 

@@ -12,9 +12,12 @@ function say(tone, text) {
 function confirmed(question) {
   const dialog = byID("confirm");
   byID("confirm-question").textContent = question;
-  dialog.returnValue = "";
   dialog.showModal();
-  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+  // The dialog's close event comes a frame late, and could answer the next question.
+  return new Promise((resolve) => {
+    dialog.onsubmit = ({ submitter }) => resolve(submitter.value === "yes");
+    dialog.oncancel = () => resolve(false);
+  });
 }
 
 // requestFor throws if a field that the button needs is not filled in.
@@ -48,6 +51,8 @@ addEventListener("click", async ({ target: button }) => {
   try {
     const request = requestFor(button.dataset);
     if (question && !(await confirmed(question))) return;
+    // The same request that drops a candidate would, without one, replace the policy in force.
+    if (question !== button.dataset.question) throw new Error("The node's policies changed meanwhile, so nothing was sent.");
     page.ariaBusy = "true";
     say("idle", "Waiting for the node…");
     const response = await fetch(request).catch(() => {

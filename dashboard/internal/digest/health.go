@@ -81,8 +81,10 @@ func HealthOf(s *monitor.Sample) Health {
 	f.note(Bad, states[core.EndpointResuming], "endpoint", "without a working lane")
 	f.noteGroups(Groups([]*monitor.Sample{s}))
 	f.note(Warn, lanesDown, "lane", "down")
-	f.note(Warn, RecentErrors(s), "kind", "of error in the last minute")
+	lasting, overcome := RecentErrors(s)
+	f.note(Warn, lasting, "kind", "of error in the last minute")
 	f.note(Good, states[core.EndpointOpen], "endpoint", "open")
+	f.note(Idle, overcome, "kind", "of error overcome in the last minute")
 	f.note(Idle, states[core.EndpointConnecting], "endpoint", "connecting")
 	if states[core.EndpointOpen]+states[core.EndpointResuming] == 0 {
 		f = append(f, Health{Idle, "No open endpoints"})
@@ -117,16 +119,20 @@ func HealthOfJob(nodes []*monitor.Sample) Health {
 // Recent reports whether an error has occurred in the minute before now.
 func Recent(r core.ErrorRecord, now time.Time) bool { return now.Sub(r.Last) < time.Minute }
 
-// RecentErrors counts the nodes' groups of errors that are Recent.
-func RecentErrors(nodes ...*monitor.Sample) (n int) {
+// RecentErrors counts the nodes' groups of errors that are Recent, by whether what failed has worked since.
+func RecentErrors(nodes ...*monitor.Sample) (lasting, overcome int) {
 	for _, s := range nodes {
 		for _, record := range s.Snapshot.Errors {
-			if Recent(record, s.Now()) {
-				n++
+			switch {
+			case !Recent(record, s.Now()):
+			case record.Recovered:
+				overcome++
+			default:
+				lasting++
 			}
 		}
 	}
-	return n
+	return lasting, overcome
 }
 
 // Plural gives "1 lane" or "1,200 lanes".

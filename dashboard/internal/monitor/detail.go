@@ -16,7 +16,7 @@ const Everything = 0
 const (
 	// A node with more endpoints than smallNode is asked for the rules, timelines and
 	// budgets of only those that somebody wants, since they are most of a snapshot's cost.
-	smallNode = 100
+	smallNode = 20
 	// A wish lasts for wishLife, and a node has at most maxWishes.
 	wishLife  = 10 * time.Second
 	maxWishes = 256

@@ -58,8 +58,8 @@ type measure struct {
 	each   func(span monitor.Span, give func(name, kind string, value float64))
 	format func(float64) string
 	// top rounds the largest value up to the chart's upper edge.
-	top    func(float64) float64
-	filled bool
+	top                func(float64) float64
+	filled, marksSwaps bool
 }
 
 // A series is one line of a chart.

@@ -23,7 +23,7 @@ var (
 		},
 	}
 	latency = measure{
-		title: "Latency", note: "Mean round trip of each lane's probes", top: roundUpDecimal(float64(time.Microsecond)),
+		title: "Latency", note: "Mean round trip of each lane's probes", top: roundUpDecimal(float64(time.Microsecond)), marksSwaps: true,
 		format: func(ns float64) string { return duration(time.Duration(ns)) },
 		each: func(span monitor.Span, give give) {
 			for _, lane := range span.Lanes {
@@ -41,7 +41,7 @@ var (
 
 func throughputOf(note string, counted func(monitor.Rate) float64) measure {
 	return measure{
-		title: "Throughput", note: note, format: rate, filled: true,
+		title: "Throughput", note: note, format: rate, filled: true, marksSwaps: true,
 		// A power of two reads well in KiB and seldom changes.
 		top: func(peak float64) float64 { return math.Exp2(math.Ceil(math.Log2(max(peak, 1024)))) },
 		each: func(span monitor.Span, give give) {
