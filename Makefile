@@ -39,6 +39,7 @@ test-race:
 # Needs chromium on PATH.
 test-browser:
 	go test -tags browser ./dashboard/...
+	go -C bench test -tags browser -run 'CostsRun/browser' .
 
 # Needs root, iproute2, nftables and tcpdump. Its traffic stays on loopback and in namespaces of its own.
 test-netns:
@@ -103,7 +104,7 @@ bench-costs: bench-driver
 	$(BENCH) -part costs
 
 bench-driver: build
-	CGO_ENABLED=0 go -C bench build -o ../bin/bench .
+	CGO_ENABLED=0 go -C bench build -tags browser -o ../bin/bench .
 
 # Needs Open MPI, such as Debian's openmpi-bin and libopenmpi-dev.
 bin/mpi-allreduce: bench/openmpi/allreduce.c
