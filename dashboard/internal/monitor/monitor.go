@@ -19,6 +19,8 @@ import (
 const (
 	// minGap is the least time between rounds, however many requests arrive.
 	minGap = 100 * time.Millisecond
+	// baselineGap is shorter, since a first page waits for it.
+	baselineGap = 30 * time.Millisecond
 	// maxGap is the most time between snapshots whose difference is still a present rate.
 	maxGap = 5 * time.Second
 )
@@ -50,11 +52,13 @@ func (m *Monitor) After(t time.Time) *Round {
 	if m.last != nil && m.last.Taken.After(t) {
 		return m.last
 	}
+	gap := minGap
 	if m.last == nil || time.Since(m.last.Taken) > maxGap {
+		gap = baselineGap
 		m.takeLocked() // A baseline, so that even the first page shows present rates.
 	}
 	// Callers that arrive meanwhile queue on the lock and then share the result.
-	time.Sleep(time.Until(m.last.Taken.Add(minGap)))
+	time.Sleep(time.Until(m.last.Taken.Add(gap)))
 	m.takeLocked()
 	return m.last
 }

@@ -43,7 +43,7 @@ func TestHistoryCoversTheWindow(t *testing.T) {
 			t.Errorf("the history reaches back %v", got)
 		}
 		time.Sleep(time.Minute)
-		if now := m.After(time.Now()).Nodes[0].Latest(); now.To.Sub(now.From) != minGap || now.Bytes() != steadyRate {
+		if now := m.After(time.Now()).Nodes[0].Latest(); now.To.Sub(now.From) != baselineGap || now.Bytes() != steadyRate {
 			t.Errorf("after a break the present is %+v", now)
 		}
 		time.Sleep(Window)
