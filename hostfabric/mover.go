@@ -15,9 +15,10 @@ type Mover interface {
 	// Moved counts the moves that have ended well, as of the last Poll. A write
 	// has then reached the peer's memory. WakeOnArrival also waits for it to grow.
 	Moved() uint64
-	// Recall returns when no move touches memory any more. If those under way do
-	// not end in a moment, it fails the lane.
-	Recall()
+	// Recall returns when a move, of which the first has the number 1, no longer touches
+	// this side's memory. One that has not begun is skipped, and counts as moved. If one
+	// that has does not end in a moment, Recall fails the lane and says so.
+	Recall(number uint64) (failed bool)
 }
 
 // A Move copies Length bytes to Remote if Write is set, and otherwise from there.

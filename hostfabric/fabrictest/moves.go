@@ -27,7 +27,11 @@ func (e *End) move(moves ...hostfabric.Move) error {
 	for _, m := range moves {
 		mover.Start(m)
 	}
-	for {
+	return e.await(goal)
+}
+
+func (e *End) await(goal uint64) error {
+	for mover := e.Lane.(hostfabric.Mover); ; {
 		_, err := e.Poll(e.batch[:])
 		if mover.Moved() == goal {
 			return nil
@@ -84,15 +88,18 @@ func recallStopsReads(t *testing.T, from, to *End) {
 	room := make([]byte, chunk)
 	remote, local := to.pin(bytes.Repeat([]byte{1}, chunk), hostfabric.RemoteRead).Remote(), from.pin(room, hostfabric.LocalWrite).Local()
 	mover := from.Lane.(hostfabric.Mover)
-	// No card reads 16 GiB in a moment.
-	const moves = 16 << 10
+	// Most have not begun when they are recalled.
+	const moves = 4 << 10
 	for range moves {
 		mover.Start(hostfabric.Move{Local: local, Remote: remote, Length: chunk})
 	}
-	mover.Recall()
+	failed := false
+	for number := uint64(moves); number > 0; number-- {
+		failed = mover.Recall(number) || failed
+	}
 	clear(room)
-	if _, err := from.Receive(); err == nil || errors.Is(err, errNoWake) || mover.Moved() == moves {
-		t.Fatalf("after %d moves the lane says %v", mover.Moved(), err)
+	if err := from.await(moves); (err != nil) != failed || errors.Is(err, errNoWake) {
+		t.Fatalf("the recall failed the lane: %v; the lane says %v", failed, err)
 	}
 	if from.Hangup(); bytes.IndexByte(room, 1) >= 0 {
 		t.Fatal("the memory was written after the recall")

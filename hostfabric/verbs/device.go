@@ -21,7 +21,7 @@ const (
 	slabSlots = 64
 	maxSlabs  = 64
 	// sharedMemory is what a device pins before its first lane.
-	sharedMemory = (receiveSlots + slabSlots + 1) * slotSize
+	sharedMemory = (receiveSlots + slabSlots + 2) * slotSize
 	// maxWorks bounds the works in flight on all queue pairs, any of which may complete at once.
 	maxWorks = 8 << 10
 	// receiveMark tells a receive's id from a send's, since a failed completion has no opcode.
@@ -45,11 +45,11 @@ type device struct {
 	failure error
 	lanes   map[uint32]*queue // by queue pair number
 	slabs   [][]byte
-	// receives is indexed by a work's id, free holds send slots, and a read of probe proves a path.
+	// receives is indexed by a work's id, and free holds send slots.
 	receives, free []slot
-	probe          slot
-	probeForPeer   hostfabric.Place
-	noSlabUntil    time.Time
+	// Peers read probe to prove a path or to confirm writes. This side's own such reads land in probed.
+	probe, probed hostfabric.Place
+	noSlabUntil   time.Time
 	// room is how many more works the completion queue could take. The starved wait for it, or for a slot.
 	room, fullRoom int
 	starved        []*queue
@@ -88,17 +88,16 @@ func openDevice(f *fabric, port Port) (_ *device, err error) {
 func (d *device) furnish() (err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.receives, _, err = d.addSlab(receiveSlots, hostfabric.LocalWrite); err != nil {
+	if d.receives, _, err = d.addSlab(receiveSlots+1, hostfabric.LocalWrite); err != nil {
 		return err
 	}
+	d.receives, d.probed = d.receives[:receiveSlots], d.receives[receiveSlots].Place
 	if d.free, _, err = d.addSlab(slabSlots, 0); err != nil {
 		return err
 	}
-	probes, remote, err := d.addSlab(1, hostfabric.LocalWrite|hostfabric.RemoteRead)
-	if err != nil {
+	if _, d.probe, err = d.addSlab(1, hostfabric.RemoteRead); err != nil {
 		return err
 	}
-	d.probe, d.probeForPeer = probes[0], remote
 	for first := 0; first < receiveSlots; first += ibv.Batch {
 		for i := range d.offers {
 			d.describeReceive(&d.offers[i], first+i)

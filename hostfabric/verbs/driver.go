@@ -114,7 +114,7 @@ func (q *queue) connect(t *talk, port Port) (uint64, error) {
 	d := q.device
 	ours := card{
 		Addresses: port.addresses(), LID: port.LID, MTU: port.MTU, Reads: min(d.context.MaxReads, maxReads), Bandwidth: port.Bandwidth,
-		Queue: q.pair.Number, Sequence: rand.Uint32(), Probe: d.probeForPeer,
+		Queue: q.pair.Number, Sequence: rand.Uint32(), Probe: d.probe,
 	}
 	theirs, err := t.trade(ours, nil)
 	if err != nil {

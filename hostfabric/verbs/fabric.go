@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -26,6 +27,8 @@ type fabric struct {
 	settings Settings
 	reactor  *socket.Reactor
 	report   func(lane string, err error)
+
+	missedDrain atomic.Bool
 
 	surveying sync.Mutex
 	ports     []Port

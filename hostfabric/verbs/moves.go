@@ -56,11 +56,13 @@ func (q *queue) startMovesLocked() {
 			break
 		}
 		started, q.begun, q.movingBytes = started+1, q.begun+1, q.movingBytes+move.Length
-		if !move.Write {
+		switch {
+		case move.Length == 0: // It was recalled, and ends with the next read.
+		case move.Write:
+			aim(q.addLocked(ibv.Write, work{moveBytes: move.Length}), move)
+		default:
 			q.readLocked(move, move.Length)
-			continue
 		}
-		aim(q.addLocked(ibv.Write, work{moveBytes: move.Length}), move)
 		if q.begun-q.covered >= confirmEvery {
 			q.confirmLocked()
 		}
@@ -75,7 +77,7 @@ func (q *queue) startMovesLocked() {
 }
 
 func (q *queue) confirmLocked() {
-	q.readLocked(hostfabric.Move{Local: q.device.probe.Place, Remote: q.peerProbe, Length: 1}, 0)
+	q.readLocked(hostfabric.Move{Local: q.device.probed, Remote: q.peerProbe, Length: 1}, 0)
 }
 
 func (q *queue) readLocked(move hostfabric.Move, counted int) {
@@ -90,11 +92,16 @@ func aim(w *ibv.Work, move hostfabric.Move) {
 	w.Remote, w.RKey = move.Remote.Address, uint32(move.Remote.Key)
 }
 
-func (q *queue) Recall() {
+func (q *queue) Recall(number uint64) (failed bool) {
 	q.device.mu.Lock()
 	defer q.device.mu.Unlock()
-	settled := func() bool { return len(q.waiting) == 0 && q.moved == q.begun }
-	if q.awaitLocked(settleLimit, func() bool { return q.failure != nil || settled() }); !settled() {
-		q.destroyLocked(errRecalled)
+	if number > q.begun {
+		q.waiting[number-q.begun-1].Length = 0
+		return false
 	}
+	if q.awaitLocked(settleLimit, func() bool { return q.failure != nil || q.moved >= number }); q.moved >= number {
+		return false
+	}
+	q.destroyLocked(errRecalled)
+	return true
 }

@@ -29,6 +29,7 @@ func TestGIDsAreChosenByTypeAndAddress(t *testing.T) {
 		unusable string
 	}{
 		"routed ones first":    {table: table, want: []int{9, 5, 1}},
+		"unassigned entries":   {table: []GID{gid(0, "fe80::2:c903:0:1"), gid(1, "fe80::"), gid(2, "fe80::")}, want: []int{0}},
 		"an index":             {settings: Settings{GIDIndex: new(8)}, table: table, want: []int{8}},
 		"an index in a gap":    {settings: Settings{GIDIndex: new(3)}, table: table, unusable: "no entry 3"},
 		"only RoCE v1":         {table: table[:1], unusable: "no RoCE v2 GID"},

@@ -72,6 +72,12 @@ type GID struct {
 	RoCEv1 bool
 }
 
+// unassigned reports whether g is only a subnet's prefix, as InfiniBand ports fill their tables with.
+func (g GID) unassigned() bool {
+	address := g.Address.As16()
+	return [8]byte(address[8:]) == [8]byte{}
+}
+
 // maxGIDs bounds what a port tells its peers. One with many containers' addresses has hundreds.
 const maxGIDs = 8
 
@@ -89,7 +95,7 @@ func (s Settings) judge(p *Port, table []GID) {
 			p.Unusable = fmt.Sprintf("its GID table has no entry %d, which the settings name", *s.GIDIndex)
 		}
 	default:
-		table = slices.DeleteFunc(table, func(g GID) bool { return g.RoCEv1 })
+		table = slices.DeleteFunc(table, func(g GID) bool { return g.RoCEv1 || g.unassigned() })
 		slices.SortStableFunc(table, func(a, b GID) int { return reach(b.Address) - reach(a.Address) })
 		if p.GIDs = table[:min(len(table), maxGIDs)]; len(p.GIDs) == 0 {
 			p.Unusable = "it has no RoCE v2 GID; give its network interface an IP address"

@@ -18,8 +18,10 @@ const (
 	signalEvery = 16
 	// settleLimit is how long a lane that must stop waits for its works, with its session locked.
 	settleLimit = 100 * time.Millisecond
-	// drainLimit is how long it then waits for an event that not every device sends.
-	drainLimit = time.Millisecond
+	// drainLimit is how long it then waits for an event that not every device sends,
+	// and briefDrain how long once it has been missed.
+	drainLimit = 20 * time.Millisecond
+	briefDrain = time.Millisecond
 )
 
 // A queue is one lane's queue pair: a stream of bytes each way, and moves. device.mu guards all of it.
@@ -201,10 +203,14 @@ func (q *queue) destroyLocked(cause error) {
 	// A queue pair may hold a shared receive, which comes back only as a completion. Some
 	// providers drop the completions of one that is destroyed, so they must be taken first.
 	if q.pair.Break() == nil {
-		q.awaitLocked(drainLimit, func() bool {
+		limit := drainLimit
+		if d.fabric.missedDrain.Load() {
+			limit = briefDrain
+		}
+		d.fabric.missedDrain.Store(!q.awaitLocked(limit, func() bool {
 			d.takeEventsLocked()
 			return q.drained
-		})
+		}))
 		d.pollLocked()
 	}
 	q.pair.Close()

@@ -82,9 +82,12 @@ func (q *queue) receivedLocked(c *ibv.Completion, data []byte) {
 		return
 	}
 	q.credit += int(c.Immediate & creditMask)
+	idle := len(data) == 0 && c.Immediate&creditMask == 0 && (c.Immediate&goodbye == 0 || q.failure != nil)
 	switch {
-	case q.credit > window || len(data) > 0 && len(q.inbox)-q.head >= window:
+	case idle || q.credit > window || len(data) > 0 && len(q.inbox)-q.head >= window:
 		q.failLocked(fault.Violation("the peer sent more than its credit, or granted more than its window"))
+		// Or it could keep the device polling for ever.
+		_ = q.pair.Break() // Close will destroy it in any case.
 		return
 	case c.Immediate&goodbye != 0:
 		q.failLocked(errClosedByPeer)

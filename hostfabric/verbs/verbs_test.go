@@ -4,7 +4,9 @@ package verbs
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
+	"reflect"
 	"testing"
 	"time"
 
@@ -15,6 +17,8 @@ import (
 	"github.com/wasmlane/wasmlane/hostfabric/fabrictest"
 	"github.com/wasmlane/wasmlane/hostfabric/socket"
 	"github.com/wasmlane/wasmlane/hostfabric/tcp"
+	"github.com/wasmlane/wasmlane/hostfabric/verbs/internal/ibv"
+	"github.com/wasmlane/wasmlane/internal/fault"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -59,7 +63,7 @@ func TestUnreadLanesHoldNoSharedBuffer(t *testing.T) {
 		for range window {
 			must(t, from.Send(frame))
 		}
-		if _, err := from.Post([]hostfabric.Frame{frame}, false); err != hostfabric.ErrFull { //nolint:errorlint // It is never wrapped.
+		if _, err := from.Post([]hostfabric.Frame{frame}, false); !errors.Is(err, hostfabric.ErrFull) {
 			t.Fatalf("a send past the credit: %v", err)
 		}
 		readers = append(readers, to)
@@ -126,5 +130,32 @@ func TestPortsWithDifferentMTUsTakeTheSmaller(t *testing.T) {
 				t.Fatalf("read %d bytes: %v", got, err)
 			}
 		}
+	}
+}
+
+func TestOnlyWhatPeersReachHasARandomAddress(t *testing.T) {
+	_, driver := firstPort(t)
+	end, _ := fabrictest.Connect(t, driver, "127.0.0.1:0", hostfabric.Options{})
+	data := make([]byte, 4<<10)
+	for access, own := range map[hostfabric.Access]bool{hostfabric.LocalWrite: true, hostfabric.RemoteRead: false} {
+		pinned, err := end.Lane.(hostfabric.Mover).Pinner().Pin(data, access)
+		must(t, err)
+		if address := pinned.Local().Address; (address == uint64(reflect.ValueOf(data).Pointer())) != own {
+			t.Errorf("with access %d, %p has the address %#x", access, data, address)
+		}
+		pinned.Release()
+	}
+}
+
+func TestSendsThatSayNothingAreAViolation(t *testing.T) {
+	_, driver := firstPort(t)
+	from, to := fabrictest.Connect(t, driver, "127.0.0.1:0", hostfabric.Options{})
+	q := from.Lane.(*lane).Mover.(*queue)
+	q.device.mu.Lock()
+	q.addLocked(ibv.Send, work{})
+	q.postLocked()
+	q.device.mu.Unlock()
+	if _, err := to.Receive(); !errors.Is(err, fault.ErrProtocol) {
+		t.Fatal(err)
 	}
 }

@@ -121,13 +121,11 @@ func (s *server) expose(id uint64, secret token, laneID uint64, bodyLength int) 
 	s.session.Soon(func() {
 		s.session.Unlock()
 		var place hostfabric.Place
-		err := s.access(secret, Read|Write, 0, 0, func([]byte) {
-			if g, found := s.registry.find(secret); found && pinner != nil {
-				place = g.region.pin(pinner, g.key.rights)
-			}
-		})
+		if g, found := s.registry.find(secret); found && pinner != nil {
+			place = g.region.pin(pinner, g.key.rights)
+		}
 		s.session.Lock()
-		s.answer(wire.Expose, id, bodyLength, [3]uint64{place.Address, place.Key}, err)
+		s.answer(wire.Expose, id, bodyLength, [3]uint64{place.Address, place.Key}, nil)
 	})
 }
 
@@ -138,7 +136,7 @@ type regionPin struct {
 	access hostfabric.Access
 }
 
-// pin returns the region's place for a peer, or the zero one. The caller holds mu for reading.
+// pin returns the region's place for a peer, or the zero one.
 func (r *Region) pin(pinner hostfabric.Pinner, rights Rights) hostfabric.Place {
 	var access hostfabric.Access
 	if rights&Read != 0 {
@@ -147,11 +145,11 @@ func (r *Region) pin(pinner hostfabric.Pinner, rights Rights) hostfabric.Place {
 	if rights&Write != 0 {
 		access |= hostfabric.RemoteWrite
 	}
-	if len(r.data) == 0 {
-		return hostfabric.Place{}
-	}
 	r.pinning.Lock()
 	defer r.pinning.Unlock()
+	if access == 0 || len(r.data) == 0 || r.closed {
+		return hostfabric.Place{}
+	}
 	r.pins = slices.DeleteFunc(r.pins, regionPin.Released)
 	if i := slices.IndexFunc(r.pins, func(p regionPin) bool { return p.pinner == pinner && p.access == access }); i >= 0 {
 		return r.pins[i].Remote()

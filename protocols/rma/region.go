@@ -50,7 +50,8 @@ type Region struct {
 	closed    bool
 	keys      []Key
 	transfers map[*transfer]struct{}
-	// pins change under pinning with mu held for reading, or under mu.
+
+	// pinning comes before mu, so that accesses go on during a slow pin. closed is set under both.
 	pinning sync.Mutex
 	pins    []regionPin
 }
@@ -112,6 +113,7 @@ func (r *Registry) find(secret token) (grant, bool) {
 // Close makes every key fail and ends the transfers under way. When it returns,
 // nothing touches the memory for a peer any more.
 func (r *Region) Close() error {
+	r.pinning.Lock()
 	r.mu.Lock()
 	wasClosed, transfers := r.closed, slices.Collect(maps.Keys(r.transfers))
 	r.closed = true
@@ -120,11 +122,12 @@ func (r *Region) Close() error {
 		delete(r.registry.grants, key.token)
 	}
 	r.registry.mu.Unlock()
+	r.mu.Unlock()
 	for _, p := range r.pins {
 		p.Release()
 	}
 	r.pins = nil
-	r.mu.Unlock()
+	r.pinning.Unlock()
 	for _, t := range transfers {
 		t.abort()
 	}

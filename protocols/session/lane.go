@@ -47,9 +47,9 @@ type Lane struct {
 	// acked is what received was at the last acknowledgement for its sake.
 	received, acked uint64
 	rail            rail
-	// moves are in flight, after the reaped ones. unreadChunks counts the pinned chunks among them.
+	// moves are the last of those started, which have yet to end. unreadChunks counts the pinned chunks among them.
 	moves        fifo.Queue[move]
-	reaped       uint64
+	started      uint64
 	unreadChunks int
 	noPinsUntil  time.Duration
 	liveness

@@ -6,6 +6,7 @@ import (
 	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/internal/progress"
 	"github.com/wasmlane/wasmlane/protocols/internal/fifo"
+	"github.com/wasmlane/wasmlane/protocols/wire"
 	"github.com/wasmlane/wasmlane/sdk"
 )
 
@@ -19,8 +20,10 @@ type Initiator interface {
 // A move is one that a lane's card has been given: for an Initiator, or else to read
 // part of a pinned chunk. One without memory marks the end of such a chunk.
 type move struct {
-	pinned           hostfabric.Pinned
-	by               Initiator
+	pinned hostfabric.Pinned
+	by     Initiator
+	// number is the mover's for it.
+	number           uint64
 	transfer, offset uint64
 	length           int
 	write            bool
@@ -81,7 +84,8 @@ func (l *Lane) startLocked(m move, local []byte, remote hostfabric.Place, write 
 	if m.pinned = l.pin(local, access); m.pinned == nil {
 		return false
 	}
-	m.length, m.write, m.wanted = len(local), write, true
+	l.started++
+	m.number, m.length, m.write, m.wanted = l.started, len(local), write, true
 	l.moves.Push(m)
 	l.mover.Start(hostfabric.Move{Local: m.pinned.Local(), Remote: remote, Length: len(local), Write: write})
 	l.armed = false
@@ -92,18 +96,24 @@ func (l *Lane) startLocked(m move, local []byte, remote hostfabric.Place, write 
 func (l *Lane) RecallLocked(by Initiator) { l.recallLocked(func(m *move) bool { return m.by == by }) }
 
 func (l *Lane) recallLocked(pick func(*move) bool) {
-	for i := range l.moves.Len() {
+	// The latest go first, or they would begin during the wait for the earliest.
+	failed := false
+	for i := l.moves.Len() - 1; i >= 0; i-- {
 		if m := l.moves.Ref(i); m.wanted && pick(m) {
-			l.mover.Recall()
+			failed = l.mover.Recall(m.number) || failed
 			m.pinned.Release()
 			m.wanted, m.by = false, nil
 		}
+	}
+	if failed {
+		// A write that is still on its way must not land after the caller's next.
+		l.session.ControlLocked(wire.LaneDown, l.id, nil, nil)
 	}
 }
 
 // reapLocked finishes the moves that have ended.
 func (s *Session) reapLocked(lane *Lane) error {
-	for lane.moves.Len() > 0 && (lane.moves.At(0).pinned == nil || lane.reaped < lane.mover.Moved()) {
+	for lane.moves.Len() > 0 && lane.moves.At(0).number <= lane.mover.Moved() {
 		m := lane.moves.Pop()
 		s.rx.pass.activity |= progress.Traffic
 		if m.pinned == nil {
@@ -112,7 +122,7 @@ func (s *Session) reapLocked(lane *Lane) error {
 			continue
 		}
 		m.pinned.Release()
-		lane.reaped, lane.spoke, lane.patience = lane.reaped+1, true, sideLanePolls
+		lane.spoke, lane.patience = true, sideLanePolls
 		if m.write {
 			lane.inPlace.Add(uint64(m.length))
 		} else {

@@ -25,8 +25,8 @@ const (
 	MaxInline = C.WL_INLINE
 )
 
-// A Work is a work request. Its layout is struct wl_work's. Its addresses are those
-// of a Region, and so never Go's pointers.
+// A Work is a work request. Its layout is struct wl_work's. Its addresses lie in
+// Regions, which keep their memory pinned.
 type Work struct {
 	ID, Address, Remote                      uint64
 	Length, LKey, RKey, Immediate, Op, Flags uint32

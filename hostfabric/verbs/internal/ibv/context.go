@@ -117,6 +117,9 @@ type GID struct {
 	RoCEv1  bool
 }
 
+// maxGIDTable is the most entries that fit the 16-bit length of a request to the kernel.
+const maxGIDTable = 2047
+
 // Port asks about a port. The first has the number 1.
 func (c *Context) Port(number uint8) (Port, error) {
 	var attributes C.struct_ibv_port_attr
@@ -130,7 +133,7 @@ func (c *Context) Port(number uint8) (Port, error) {
 		Width: uint8(attributes.active_width), Speed: uint8(attributes.active_speed),
 	}
 	// The call leaves out the gaps, and fails unless all ports' entries fit (ibv_query_gid_table).
-	table := make([]C.struct_ibv_gid_entry, max(int(attributes.gid_tbl_len), 256)*int(c.Ports))
+	table := make([]C.struct_ibv_gid_entry, min(max(int(attributes.gid_tbl_len), 256)*int(c.Ports), maxGIDTable))
 	count := C.ibv_query_gid_table(c.context, &table[0], C.size_t(len(table)), 0)
 	if count < 0 {
 		return p, check("ibv_query_gid_table", C.int(count))

@@ -48,7 +48,7 @@ func (c *Context) NewQueues(receives, completions int) (_ *Queues, err error) {
 
 // Close follows that of every queue pair and region: none of these can be destroyed
 // while another object refers to it (ibv_create_srq, ibv_create_cq, ibv_create_comp_channel, ibv_alloc_pd).
-// After that a call fails only if the device was removed, which has freed the object.
+// After that a call fails only if the device was removed, which has freed all but a little of the library's memory.
 func (q *Queues) Close() {
 	if q.srq != nil {
 		C.ibv_destroy_srq(q.srq)
@@ -132,7 +132,7 @@ type Path struct {
 	Sequence, PeerSequence uint32
 }
 
-// The codes are those of ibv_modify_qp.
+// The codes are those of the InfiniBand specification.
 const (
 	ackTimeout   = 14 // 67 ms
 	retries      = 7

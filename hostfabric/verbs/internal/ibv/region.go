@@ -35,12 +35,16 @@ type Region struct {
 const hugePage = 2 << 20
 
 // Register fills in r. Keys are small numbers, which any peer in the protection
-// domain could guess, so the device knows the memory by a random address.
+// domain could guess, so the device knows memory that peers may reach by a random
+// address. Other memory keeps its own: mlx5 delivers a small message inside its
+// completion, and its provider then copies it to the work's address.
 func (q *Queues) Register(r *Region, data []byte, rights uint32) error {
-	var secret [8]byte
-	rand.Read(secret[:])
 	start := unsafe.Pointer(&data[0])
-	r.Address = binary.LittleEndian.Uint64(secret[:])>>1&^(hugePage-1) | uint64(uintptr(start)%hugePage)
+	if r.Address = uint64(uintptr(start)); rights&(RemoteRead|RemoteWrite) != 0 {
+		var secret [8]byte
+		rand.Read(secret[:])
+		r.Address = binary.LittleEndian.Uint64(secret[:])>>1&^(hugePage-1) | r.Address%hugePage
+	}
 	r.pinner.Pin(start)
 	mr, errno := C.ibv_reg_mr_iova2(q.pd, start, C.size_t(len(data)), C.uint64_t(r.Address), C.uint(rights))
 	if mr == nil {
