@@ -20,8 +20,7 @@ const (
 	betweenHosts = "tcp/eth0,encrypted=true"
 )
 
-// makeHosts joins node00, node01 and so on by a bridge, in an isolated test. As on
-// Debian, each resolves its own name to 127.0.1.1.
+// makeHosts joins node00, node01 and so on by a bridge, in an isolated test.
 func makeHosts(t *testing.T, count int) {
 	netnstest.Shell(t, fmt.Sprintf(`
 		mount -t tmpfs none /run
@@ -35,11 +34,12 @@ func makeHosts(t *testing.T, count int) {
 			ip -n $host address add $address/24 dev eth0
 			ip -n $host link set eth0 up; ip -n $host link set lo up
 		done
-		for host in $(cut -d' ' -f2 /run/hosts); do
-			{ echo 127.0.0.1 localhost; sed "s/.* $host/127.0.1.1 $host/" /run/hosts; } >/run/hosts.$host
-		done`, count-1))
+		echo 127.0.0.1 localhost >>/run/hosts`, count-1))
+	// With OWN_ADDRESS a host resolves its own name to that, as Debian's do to 127.0.1.1.
 	const script = `#!/bin/sh
-		exec ip netns exec $1 unshare --uts sh -ec 'hostname $0; mount --bind /run/hosts.$0 /etc/hosts; exec "$@"' "$@"`
+		sed "${OWN_ADDRESS:+s/.* $1/$OWN_ADDRESS $1/}" /run/hosts >/run/hosts.$$
+		export HOSTS=/run/hosts.$$
+		exec ip netns exec $1 unshare --uts sh -ec 'hostname $0; mount --bind $HOSTS /etc/hosts; exec "$@"' "$@"`
 	if err := os.WriteFile(hostCommand, []byte(script), 0o700); err != nil {
 		t.Fatal(err)
 	}
@@ -82,9 +82,10 @@ func TestNetnsSixteenRanks(t *testing.T) {
 		variables    string
 		ranksPerHost int
 	}{
-		"16 hosts by address": {kubernetesVariables, 1},
-		"16 hosts by name":    {srunVariables, 1},
-		"4 hosts by name":     {srunVariables, 4},
+		"16 hosts by address":                  {kubernetesVariables, 1},
+		"16 hosts by name":                     {srunVariables, 1},
+		"4 hosts by name":                      {srunVariables, 4},
+		"4 hosts whose own names are loopback": {srunVariables + " OWN_ADDRESS=127.0.1.1 WASMLANE_GROUP_LISTEN=0.0.0.0", 4},
 	} {
 		t.Run(name, func(t *testing.T) {
 			netnstest.Isolate(t, func(t *testing.T) {
@@ -99,6 +100,12 @@ func TestNetnsSixteenRanks(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestNetnsMasterWhoseNameIsLoopbackGivesTheCure(t *testing.T) {
+	netnstest.Isolate(t, func(t *testing.T) {
+		launchOnHosts(t, srunVariables+" OWN_ADDRESS=127.0.1.1", 4)[0].awaitOutput("set WASMLANE_GROUP_LISTEN=0.0.0.0")
+	})
 }
 
 func TestNetnsAbsentHostIsNamed(t *testing.T) {
