@@ -51,7 +51,8 @@ func (v *View) Close() error {
 	return nil
 }
 
-// CountInPlace adds bytes that were moved through a View, by either side, to the figures of the shared-memory lane.
+// CountInPlace adds bytes that this side passed to the peer through a View, its own or the peer's,
+// to what the shared-memory lane has sent.
 func (e *Endpoint) CountInPlace(bytes int) {
 	if lane := e.session.Sharing(); lane != nil && bytes > 0 {
 		lane.CountInPlace(bytes)

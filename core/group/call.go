@@ -92,7 +92,7 @@ func (g *Group) collective(ctx context.Context, c call, misuse error, algorithm 
 	case c.root < 0 || c.root >= g.Size():
 		misuse = badArgument("the root is %d, in a group of %d", c.root, g.Size())
 	case misuse != nil:
-	case g.ctx.Err() != nil:
+	case g.over.Load():
 		return g.ended(c.kind.String())
 	case ctx.Err() != nil:
 		misuse = ctx.Err()
@@ -108,7 +108,7 @@ func (g *Group) collective(ctx context.Context, c call, misuse error, algorithm 
 	if ctx.Err() != nil {
 		g.giveUp(ctx) // It may have ended too early for its watcher.
 	}
-	ok := g.ctx.Err() == nil && algorithm()
+	ok := !g.over.Load() && algorithm()
 	g.activity.leave(ok)
 	g.piece.Data, g.piece.With = nil, nil // They would keep the caller's buffers alive.
 	g.running.Unlock()

@@ -58,6 +58,9 @@ func (c Config) settle() (Config, error) {
 		if err != nil && (!errors.Is(err, launch.ErrNoMaster) || c.Store == nil && c.Master == "") {
 			return c, err
 		}
+		if c.Store != nil {
+			found.ID = found.ClusterID()
+		}
 		c.Rank, c.Size, c.Master, c.Job = found.Rank, found.Size, cmp.Or(c.Master, found.Master), cmp.Or(c.Job, found.ID)
 	}
 	c.Logger = cmp.Or(c.Logger, slog.Default())

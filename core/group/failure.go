@@ -126,7 +126,7 @@ func (j *job) spread(f *failure) {
 		close(done)
 	})
 	if g := j.groups[f.Group]; g != nil {
-		g.cancel(f)
+		g.end(f)
 	}
 }
 

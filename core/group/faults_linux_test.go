@@ -24,7 +24,7 @@ func eachCulprit(t *testing.T, test func(t *testing.T, culprit int)) {
 
 func TestARankWithoutSharedMemoryFallsBackAndSaysWhy(t *testing.T) {
 	eachCulprit(t, func(t *testing.T, culprit int) {
-		others, odd := newEnsemble(t, 4).startAll(4, "join dup sum large close", culprit, "no-memory join dup sum large lanes close")
+		others, odd := newEnsemble(t, 4).startAll(4, "join dup sum large close", culprit, "no-memory join dup sum lanes large close")
 		wantSuccess(append(others, odd)...)
 		if lanes := odd.output.String(); !strings.Contains(lanes, "lane: tcp") || strings.Contains(lanes, "lane: shm") {
 			t.Errorf("want TCP alone, got:\n%s", lanes)

@@ -30,8 +30,10 @@ type Group struct {
 	// ctx ends with the group. Its cause is a *failure, unless Close came first.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	close  func() error
-	hide   func()
+	// over says the same as ctx.Err, in less time.
+	over  atomic.Bool
+	close func() error
+	hide  func()
 
 	activity activity
 	// watched is the context of the collective under way.
@@ -68,9 +70,14 @@ func (j *job) newGroup(name string, members []int) *Group {
 	defer j.mu.Unlock()
 	j.groups[name] = g
 	if f, ok := j.failures.get(name); ok {
-		g.cancel(f)
+		g.end(f)
 	}
 	return g
+}
+
+func (g *Group) end(cause error) {
+	g.cancel(cause)
+	g.over.Store(true)
 }
 
 // Rank returns this process's number in the group, from 0 to Size-1.
@@ -141,7 +148,7 @@ func (g *Group) Close() error { return g.close() }
 
 func (g *Group) shutDown() error {
 	j := g.job
-	g.cancel(net.ErrClosed)
+	g.end(net.ErrClosed)
 	j.awaitTelling()
 	g.running.Lock()
 	for _, l := range g.links {

@@ -45,7 +45,8 @@ func join(ctx context.Context, config Config) (*Group, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer j.release() // The group has a hold of its own.
+	// A group has a hold of its own, and a failed join has a better error.
+	defer func() { _ = j.release() }()
 	if config.Size == 1 {
 		return j.seat([]*claim{&j.self}), nil
 	}

@@ -28,6 +28,15 @@ func (s *joining) open(ctx context.Context) error {
 		if advertised, err = route(ctx, storeAddress); err != nil {
 			return s.unreachable(ctx, err)
 		}
+		// Debian, for one, resolves a host's own name to loopback, which is of no use to other hosts.
+		if name, _, _ := net.SplitHostPort(storeAddress); net.ParseIP(advertised).IsLoopback() && net.ParseIP(name) == nil && name != "localhost" {
+			if host != "" {
+				advertised = name
+			} else {
+				s.config.Logger.Warn("wasmlane: listening on loopback alone, since the store's name resolves to that here; "+
+					"for a job on several hosts set WASMLANE_GROUP_LISTEN=0.0.0.0", "name", name, "self", s.config.Rank)
+			}
+		}
 	}
 	if s.store == nil {
 		s.openStore(host)

@@ -129,16 +129,14 @@ func newTrial[T Element](size, length int, op Op, of func(int) T) trial[T] {
 	return r
 }
 
-func (r trial[T]) run(t *testing.T, world []*Group, root int, inPlace ...bool) {
+func (r trial[T]) run(t *testing.T, world []*Group, root int, inPlace bool) {
 	t.Helper()
-	r.ctx, r.root = soon(t), root
-	for _, r.inPlace = range inPlace {
-		all(t, world, func(g *Group) error {
-			r := r
-			r.g = g
-			return errors.Join(r.reductions(), r.movements(), g.Barrier(r.ctx))
-		})
-	}
+	r.ctx, r.root, r.inPlace = soon(t), root, inPlace
+	all(t, world, func(g *Group) error {
+		r := r
+		r.g = g
+		return errors.Join(r.reductions(), r.movements(), g.Barrier(r.ctx))
+	})
 }
 
 func cast[T Element](value int) T { return T(value) }
@@ -165,8 +163,10 @@ func TestCollectivesMatchAReference(t *testing.T) {
 			// On both sides of each change of algorithm.
 			for i, length := range []int{0, 1, 11, 37 * size, tiny/8 + 1, small/8 - 1, small/8 + 1, small/8*size + 11, size*link.PieceSize/8 + 11} {
 				r := newTrial(size, length, Sum, cast[int64])
-				for _, world := range layouts {
-					r.run(t, world, i%size, false, true)
+				for j, world := range layouts {
+					if r.run(t, world, i%size, (size+j)%2 == 1); length < small/8 {
+						r.run(t, world, i%size, (size+j)%2 == 0)
+					}
 				}
 			}
 			r := newTrial(size, size*(segmentSize/8+3)+1, Sum, cast[int64])

@@ -109,7 +109,7 @@ func (g *Group) step(rank int, message, with []byte, at int) *link.Piece {
 // check reports whether to go on after a step with a rank. If not, the group has ended.
 func (g *Group) check(rank int, err error) bool {
 	if err == nil {
-		return g.ctx.Err() == nil
+		return !g.over.Load()
 	}
 	mismatch, ok := errors.AsType[*link.Mismatch](err)
 	if !ok {

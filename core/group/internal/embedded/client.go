@@ -3,6 +3,7 @@ package embedded
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -12,6 +13,8 @@ import (
 // batching is a reader's pause for each entry that the log has. Without it,
 // every rank that arrives would cost the host a call from each that came before.
 const batching = 100 * time.Microsecond
+
+const redialPause = 20 * time.Millisecond
 
 // A Client is the group.Store of the ranks other than 0.
 type Client struct {
@@ -33,14 +36,25 @@ func (c *Client) Append(ctx context.Context, job string, entry []byte) error {
 	body, _ := json.Marshal(request{Job: job, Entry: entry}) // Its types cannot fail.
 	for {
 		endpoint, err := c.client.Endpoint(ctx)
-		if err != nil {
-			return err
+		if err == nil {
+			_, err = c.client.CallIdempotent(ctx, method(c.master), body)
 		}
-		// If the endpoint has ended meanwhile, it is not known which host has the entry.
-		if _, err = c.client.CallIdempotent(ctx, method(c.master), body); err != nil || endpoint.Err() == nil {
+		// A host that ends meanwhile may be making way for the job's next run.
+		if err == nil && endpoint.Err() == nil {
 			c.appendedTo.Store(endpoint)
+			return nil
+		}
+		if err != nil && (ctx.Err() != nil || !errors.Is(err, core.ErrPeerClosed) && !errors.Is(err, core.ErrPeerLost)) {
 			return err
 		}
+		pause(ctx, redialPause)
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-ctx.Done():
 	}
 }
 
@@ -48,10 +62,7 @@ func (c *Client) Append(ctx context.Context, job string, entry []byte) error {
 func (c *Client) Watch(ctx context.Context, job string, each func([]byte)) error {
 	endpoint := c.appendedTo.Load()
 	return follow(each, func(from int) (entries [][]byte, err error) {
-		select {
-		case <-time.After(time.Duration(from) * batching):
-		case <-ctx.Done():
-		}
+		pause(ctx, time.Duration(from)*batching)
 		body, _ := json.Marshal(request{Job: job, From: from}) // Its types cannot fail.
 		if body, err = endpoint.Call(ctx, method(c.master), body); err == nil {
 			err = json.Unmarshal(body, &entries)

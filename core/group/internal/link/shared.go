@@ -19,7 +19,7 @@ type Shared struct {
 	out, in [Depth]*buffer
 	// taken counts the sent pieces that the peer is known to have received.
 	sent, taken, received uint32
-	// uncounted is the bytes received that the endpoint's lane has not been credited with.
+	// uncounted is the bytes sent that the endpoint's lane has not been credited with.
 	uncounted int
 	fence     atomic.Uint32
 	bell      [1]byte
@@ -45,7 +45,7 @@ func (s *Shared) Send(p *Piece) error {
 		}
 	}
 	copy(s.outgoing(len(p.Data)), p.Data)
-	s.announce(p.Signature)
+	s.announce(p.Signature, len(p.Data))
 	return nil
 }
 
@@ -57,12 +57,19 @@ func (s *Shared) outgoing(length int) []byte {
 	return s.out[s.sent%Depth][:length]
 }
 
-func (s *Shared) announce(signature Signature) {
+// countEvery is how many bytes are credited to the lane at once.
+const countEvery = 16 << 10
+
+func (s *Shared) announce(signature Signature, length int) {
 	slot := &s.mine.slots[s.sent%slots]
 	slot.signature = signature
 	s.sent++
 	cpu.Publish(&slot.mark, uint64(s.sent)<<32|uint64(s.received), &s.fence)
 	s.wake(arrival)
+	if s.uncounted += signatureSize + length; s.uncounted >= countEvery {
+		s.conn.Endpoint().CountInPlace(s.uncounted)
+		s.uncounted = 0
+	}
 }
 
 // Receive implements Link.
@@ -70,7 +77,7 @@ func (s *Shared) Receive(p *Piece) error {
 	data, err := s.incoming(p)
 	if err == nil {
 		p.land(0, data)
-		s.release(len(data))
+		s.release()
 	}
 	return err
 }
@@ -92,17 +99,10 @@ func (s *Shared) incoming(p *Piece) ([]byte, error) {
 	return s.in[s.received%Depth][:len(p.Data)], nil
 }
 
-// countEvery is how many bytes are credited to the lane at once.
-const countEvery = 16 << 10
-
-func (s *Shared) release(length int) {
+func (s *Shared) release() {
 	s.received++
 	s.mine.received.Store(s.received)
 	s.wake(room)
-	if s.uncounted += signatureSize + length; s.uncounted >= countEvery {
-		s.conn.Endpoint().CountInPlace(s.uncounted)
-		s.uncounted = 0
-	}
 }
 
 // tradeStep is short enough that a cache line is rewritten just after it has been fetched.
@@ -121,6 +121,11 @@ func (s *Shared) Trade(p *Piece, ahead int, next []byte) error {
 	}
 	mine, theirs := &s.out[(s.sent-uint32(ahead))%Depth], &s.in[s.received%Depth]
 	*mine, *theirs = *theirs, *mine
+	if next == nil {
+		p.land(0, data)
+		s.release()
+		return nil
+	}
 	place, at := s.outgoing(len(next)), 0
 	for ; at+tradeStep <= min(len(data), len(next)); at += tradeStep {
 		p.land(at, data[at:at+tradeStep])
@@ -128,9 +133,8 @@ func (s *Shared) Trade(p *Piece, ahead int, next []byte) error {
 	}
 	p.land(at, data[at:])
 	copy(place[at:], next[at:])
-	if s.release(len(data)); next != nil {
-		s.announce(p.Signature)
-	}
+	s.release()
+	s.announce(p.Signature, len(next))
 	return nil
 }
 

@@ -53,7 +53,7 @@ func floats[T float32 | float64](nan T) (row [ops]Kernel) {
 			result := elements[T](dst)
 			combine(op, result, elements[T](a), elements[T](b))
 			for i, value := range result {
-				if math.IsNaN(float64(value)) {
+				if value != value { //nolint:staticcheck // It is the test for a NaN of either width.
 					result[i] = nan
 				}
 			}
