@@ -12,7 +12,7 @@ ROUNDS ?= 5
 # For example: make soak SOAK=30s
 SOAK ?= 10m
 
-.PHONY: build build-verbs test-verbs bench-verbs demo test test-race test-browser test-netns test-guests test-interop test-etcd test-mpirun soak lint generate check-generated cross bench bench-peers bench-costs bench-go bench-driver
+.PHONY: build build-verbs test-verbs bench-verbs demo test test-race test-browser test-netns test-guests test-interop test-etcd test-mpirun test-scale soak lint generate check-generated cross bench bench-peers bench-costs bench-go bench-driver
 
 # Benchmarks must not share the machine with each other.
 .NOTPARALLEL:
@@ -50,6 +50,10 @@ test-netns:
 # Needs root, iproute2 and Open MPI's mpirun, which it runs in namespaces of its own.
 test-mpirun:
 	go test -tags netns -count 1 -v ./core/group -run Mpirun
+
+# Needs 4 GiB of memory.
+test-scale:
+	go test -count 1 -v ./core -run GroupConnections -ranks 1024
 
 # Needs etcd on PATH. Each test starts its own, on loopback.
 test-etcd:
