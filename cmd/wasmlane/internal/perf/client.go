@@ -21,8 +21,8 @@ const (
 	quiet = 50 * time.Millisecond
 )
 
-// run connects to a server and reports on each size.
-func run(ctx context.Context, o options) error {
+// run connects to a server, and reports on each size of each test that agenda measures.
+func run(ctx context.Context, o options, agenda func(measure func(options) error) error) error {
 	progress := terminal.NewScreen(os.Stderr)
 	defer progress.Status("")
 
@@ -56,23 +56,27 @@ func run(ctx context.Context, o options) error {
 
 	out := report{to: os.Stdout, json: o.json}
 	var faults uint64
-	for i, size := range o.sizes {
-		progress.Status(fmt.Sprintf("%s %s (%d of %d)", o.Test, humanize.IBytes(uint64(size)), i+1, len(o.sizes)))
-		o.Size = size
-		row, err := (&trial{options: o, node: node, ep: ep}).measure(ctx)
-		if err != nil {
-			return fmt.Errorf("%s of %d bytes: %w", o.Test, size, err)
+	progress.Status("")
+	err = agenda(func(o options) error {
+		for i, size := range o.sizes {
+			progress.Status(fmt.Sprintf("%s %s (%d of %d)", o.Test, humanize.IBytes(uint64(size)), i+1, len(o.sizes)))
+			o.Size = size
+			row, err := (&trial{options: o, node: node, ep: ep}).measure(ctx)
+			if err != nil {
+				return fmt.Errorf("%s of %d bytes: %w", o.Test, size, err)
+			}
+			progress.Status("")
+			if err := out.add(row); err != nil {
+				return err
+			}
+			faults += row.Errors
 		}
-		progress.Status("")
-		if err := out.add(row); err != nil {
-			return err
-		}
-		faults += row.Errors
-	}
-	if faults > 0 {
+		return nil
+	})
+	if err == nil && faults > 0 {
 		return fmt.Errorf("messages lost, duplicated, reordered or corrupted: %d", faults)
 	}
-	return nil
+	return err
 }
 
 // connect returns an endpoint whose lanes have settled. An endpoint starts on

@@ -34,7 +34,7 @@ type options struct {
 
 // Command returns `wasmlane perf`.
 func Command() *cobra.Command {
-	o := options{sizes: sweep, quota: quota{duration: time.Second}, spec: spec{Senders: 1, Batch: 1, Window: 32}}
+	o := defaultOptions()
 	names := slices.Concat(testNames(), collectiveNames())
 	cmd := &cobra.Command{
 		Use:   "perf TEST",
@@ -60,6 +60,18 @@ func Command() *cobra.Command {
 			return err
 		},
 	}
+	o.addTestFlags(cmd)
+	o.addClientFlags(cmd)
+	cmd.AddCommand(scriptCommand(), serveCommand(), peerCommand())
+	return cmd
+}
+
+func defaultOptions() options {
+	return options{sizes: sweep, quota: quota{duration: time.Second}, spec: spec{Senders: 1, Batch: 1, Window: 32}}
+}
+
+// addTestFlags adds the flags that may differ from one test to the next on a connection.
+func (o *options) addTestFlags(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.Var(flags.Size(&o.Size, maxSize), "size", "payload size, such as 8 or 64k (default: a sweep)")
 	f.Var(flags.Count(&o.quota.messages, math.MaxInt), "iters", "send this many messages of each size")
@@ -69,20 +81,30 @@ func Command() *cobra.Command {
 	f.Var(flags.Count(&o.Window, maxWindow), "window", "calls that each sender keeps in flight")
 	f.BoolVar(&o.Cold, "cold", false, "rotate the payloads through 512 MiB")
 	f.BoolVar(&o.Verify, "verify", false, "check every byte and the order")
+	cmd.MarkFlagsMutuallyExclusive("iters", "duration")
+}
+
+func (o *options) addClientFlags(cmd *cobra.Command) {
+	f := cmd.Flags()
 	f.Var(flags.Text(&o.connect, "ADDR"), "connect", "measure against this server (default: start a peer process)")
 	f.BoolVar(&o.json, "json", false, "print one JSON object for each size")
 	o.addFlags(cmd)
-	cmd.MarkFlagsMutuallyExclusive("iters", "duration")
-	cmd.AddCommand(serveCommand(), peerCommand())
-	return cmd
 }
 
-func (o *options) measure(ctx context.Context, given func(flag string) bool) error {
+// settleAmounts does the part of settling that all tests share.
+func (o *options) settleAmounts(given func(flag string) bool) error {
 	if o.quota == (quota{}) {
 		return errors.New("--duration must be more than 0")
 	}
 	if given("size") {
 		o.sizes = []int{o.Size}
+	}
+	return nil
+}
+
+func (o *options) measure(ctx context.Context, given func(flag string) bool) error {
+	if err := o.settleAmounts(given); err != nil {
+		return err
 	}
 	if i := slices.Index(collectiveNames(), o.Test); i >= 0 {
 		if err := o.settleCollective(collectives[i], given); err != nil {
@@ -93,7 +115,7 @@ func (o *options) measure(ctx context.Context, given func(flag string) bool) err
 	if err := o.settle(given); err != nil {
 		return err
 	}
-	return run(ctx, *o)
+	return run(ctx, *o, func(measure func(options) error) error { return measure(*o) })
 }
 
 // settleCollective is settle for a collective.
