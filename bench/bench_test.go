@@ -16,15 +16,15 @@ func TestMain(m *testing.M) {
 func TestTableJudgesMedians(t *testing.T) {
 	var table strings.Builder
 	printTable(&table, []result{
-		{compare("shm", "quick", 8, latency, ucx("-t a"), 1)[0], []float64{1, 9, 2}, []float64{3, 3, 3}},
-		{compare("shm", "close", kib, rate, inGo("b"), 2)[0], []float64{1999}, []float64{1000}},
-		{compare("tcp", "shown", 8, rate, ucx("-t c"), 1).with("--cold")[1], []float64{1, 3}, []float64{4, 4}},
+		{compare("shm", "quick", 8, latency, ucx("-t a"), 1)[0], near, []float64{1, 9, 2}, []float64{3, 3, 3}, []float64{60}},
+		{compare("shm", "close", kib, rate, inGo("b"), 2)[0], near, []float64{1999}, []float64{1000}, []float64{60}},
+		{compare("tcp", "shown", 8, rate, ucx("-t c"), 1).with("--cold")[1], near, []float64{1, 3}, []float64{4, 4}, []float64{60}},
 	})
 	costs.Print(&table, []costs.Figure{{Name: "low", Value: 0.5, Target: 1, Unit: " ms"}, {Name: "high", Value: 1, Target: 1}})
 	for _, want := range []string{
-		"| shm quick 8 B | 2.000 µs | 3.000 µs | UCX `-t a` | 1.50× | 1× | 400%, 0% | met |",
-		"| shm close 1 KiB | 1999.000 M/s | 1000.000 M/s | Go `b` | 1.99× | 2× | 0%, 0% | missed |",
-		"| tcp shown 8 B, ours --cold | 2.000 M/s | 4.000 M/s | UCX `-t c` | 0.50× | none | 100%, 0% |  |",
+		"| shm quick 8 B | 2.000 µs | 3.000 µs | UCX `-t a` | 1.50× | 1× | 400%, 0% | near, 60 ns | 3, 3 | met |",
+		"| shm close 1 KiB | 1999.000 M/s | 1000.000 M/s | Go `b` | 1.99× | 2× | 0%, 0% | near, 60 ns | 1, 1 | missed |",
+		"| tcp shown 8 B, ours --cold | 2.000 M/s | 4.000 M/s | UCX `-t c` | 0.50× | none | 100%, 0% | near, 60 ns | 2, 2 |  |",
 		"| low | 0.500 ms | under 1 ms |  | met |",
 		"| high | 1.000 | under 1 |  | missed |",
 	} {

@@ -32,6 +32,9 @@ type contender struct {
 	under string
 }
 
+// nobody is the peer of a row that has none.
+var nobody contender
+
 // ours runs as a user would: unpinned, with its default wasm policy.
 func ours(args string) contender   { return contender{tool: wasmlane, args: args} }
 func ucx(args string) contender    { return contender{tool: ucxPerftest, args: args} }
@@ -50,7 +53,8 @@ func (c contender) String() string {
 // A runner measures one contender once.
 type runner func(context.Context) (sample, error)
 
-func (c contender) prepare(ctx context.Context, s setting) (runner, error) {
+// afresh starts new processes for every run.
+func afresh(ctx context.Context, c contender, s setting) (runner, error) {
 	if c.tool == ucxPerftest {
 		iterations, err := calibrateUCX(ctx, s, c.args)
 		return func(ctx context.Context) (sample, error) { return runUCX(ctx, s, c.args, iterations) }, err

@@ -37,7 +37,11 @@ var (
 	filter        = flag.String("rows", "", "run only the rows whose names match this `regexp`")
 	rounds        = flag.Int("rounds", 5, "runs of each tool for each row")
 	runLength     = flag.Duration("duration", 500*time.Millisecond, "the length of one run")
-	part          = flag.String("part", "all", "peers, costs, all, or verbs")
+	part          = flag.String("part", "all", "peers, costs, all, sweep or verbs")
+	farFrom       = flag.Duration("far", 130*time.Nanosecond, "cores are far apart if a cache line takes this long between them")
+	sizeRange     = flag.String("sizes", "", "the sweep's `range`, such as 1k-64k, or one size (default 1-256m)")
+	seed          = flag.Uint64("seed", 0, "draw the sweep's sizes as the run that printed this seed did")
+	plotDir       = flag.String("plots", "", "draw the sweep into this `directory`")
 )
 
 var roles = map[string]role.Role{
@@ -81,9 +85,15 @@ func run(ctx context.Context) error {
 		}
 	}
 	var results []result
+	m := newMeter(afresh)
+	if *part == "sweep" {
+		kept := residents{}
+		defer kept.stop()
+		m.prepare = kept.prepare
+	}
 	for _, g := range groups {
 		attempt(g[0].name, func() error {
-			measured, err := g.measure(ctx)
+			measured, err := m.measure(ctx, g)
 			results = append(results, measured...)
 			return err
 		})
@@ -99,7 +109,12 @@ func run(ctx context.Context) error {
 			return err
 		})
 	}
-	printTable(os.Stdout, results)
+	if *part == "sweep" {
+		printSweep(os.Stdout, results)
+		failures = append(failures, plotSweep(*plotDir, results))
+	} else {
+		printTable(os.Stdout, results)
+	}
 	costs.Print(os.Stdout, figures)
 	return errors.Join(append(failures, context.Cause(ctx))...)
 }
@@ -121,12 +136,16 @@ func choose(part, filter string) (groups []group, experiments []costs.Cost, err 
 		groups = slices.Clone(comparisons)
 	case "costs":
 		groups, experiments = slices.Clone(scaling), slices.Clone(costs.All)
+	case "sweep":
+		if groups, err = drawSweep(); err != nil {
+			return nil, nil, err
+		}
 	case "verbs":
 		groups = slices.Clone(inGuest)
 	case "all":
 		groups, experiments = slices.Concat(comparisons, scaling), slices.Clone(costs.All)
 	default:
-		return nil, nil, fmt.Errorf("-part is %q: want peers, costs, all, or verbs", part)
+		return nil, nil, fmt.Errorf("-part is %q: want peers, costs, all, sweep or verbs", part)
 	}
 	for i, g := range groups {
 		groups[i] = slices.DeleteFunc(slices.Clone(g), func(r row) bool { return !match.MatchString(r.name) })

@@ -41,6 +41,9 @@ const (
 	ucxPutRate = "-t ucp_put_bw -O 32"
 )
 
+// ucxBest holds the setting with which UCX is fastest on each lane.
+var ucxBest = map[string]string{"shm": "UCX_RNDV_THRESH=inf ", "tcp": "UCX_RNDV_SCHEME=put_zcopy "}
+
 var comparisons = []group{
 	compare("shm", "am_lat", 8, latency, ucx("-t ucp_am_lat -M multi"), 1).against("single-threaded UCX", ucx("-t ucp_am_lat")),
 	compare("shm", "am_bw", 8, rate, ucx(ucxAMRate+" -M multi"), 2),
@@ -96,12 +99,12 @@ var scaling = []group{
 
 func shmTagRate(size int, target float64) group {
 	return compare("shm", "tag_bw", size, bandwidth, ucx(ucxTagRate), target).
-		against("UCX at its best", ucx("UCX_RNDV_THRESH=inf "+ucxTagRate)).with("--cold")
+		against("UCX at its best", ucx(ucxBest["shm"]+ucxTagRate)).with("--cold")
 }
 
 func tcpTagRate(size int) group {
 	return compare("tcp", "tag_bw", size, bandwidth, ucx(ucxTagRate), 2).
-		against("UCX at its best", ucx("UCX_RNDV_SCHEME=put_zcopy "+ucxTagRate)).with("--cold", "--encrypt")
+		against("UCX at its best", ucx(ucxBest["tcp"]+ucxTagRate)).with("--cold", "--encrypt")
 }
 
 func allreduce(ranks, size int, m *metric, peer contender, target float64) group {
@@ -135,9 +138,11 @@ func confined(name, command string) group {
 }
 
 func compare(lane, test string, size int, m *metric, peer contender, target float64) group {
-	name := fmt.Sprintf("%s %s %s", lane, test, strings.Replace(humanize.IBytes(uint64(size)), ".0", "", 1))
+	name := fmt.Sprintf("%s %s %s", lane, test, sizeName(size))
 	return group{{setting{metric: m, size: size, lane: lane}, name, ours(test), peer, target}}
 }
+
+func sizeName(size int) string { return strings.Replace(humanize.IBytes(uint64(size)), ".0", "", 1) }
 
 // against adds a second peer, than which we must be no slower.
 func (g group) against(name string, peer contender) group {

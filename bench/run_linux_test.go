@@ -13,7 +13,7 @@ import (
 func TestBaselinesRun(t *testing.T) {
 	*runLength = 20 * time.Millisecond
 	for test, m := range map[string]*metric{"socket_lat": latency, "socket_bw": bandwidth, "grpc_lat": latency} {
-		run, err := inGo(test).prepare(t.Context(), setting{metric: m, size: 64})
+		run, err := afresh(t.Context(), inGo(test), setting{metric: m, size: 64})
 		if err != nil {
 			t.Fatal(err)
 		}

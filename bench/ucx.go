@@ -14,26 +14,36 @@ import (
 // calibrateUCX finds the iterations that fill a run, because ucx_perftest takes no duration.
 func calibrateUCX(ctx context.Context, s setting, test string) (int, error) {
 	probe, err := runUCX(ctx, s, test, min(50_000, max(20, (256<<20)/max(s.size, 1))))
-	perSecond := probe.messagesPerSecond
+	return max(20, int(iterationsInRun(s, probe))), err
+}
+
+func iterationsInRun(s setting, measured sample) float64 {
+	iterations := measured.messagesPerSecond * runLength.Seconds()
 	if s.metric.lowerIsBetter {
-		perSecond /= 2 // An iteration is a round trip, and its rate counts both messages.
+		return iterations / 2 // An iteration is a round trip, and its rate counts both messages.
 	}
-	return max(20, int(perSecond*runLength.Seconds())), err
+	return iterations
+}
+
+// splitUCX parts a contender's arguments into the whole environment that it adds, and its options.
+func splitUCX(lane, test string) (env, options []string) {
+	words := strings.Fields(test)
+	first := slices.IndexFunc(words, func(word string) bool { return !strings.Contains(word, "=") })
+	return append([]string{"UCX_TLS=" + lane, "UCX_NET_DEVICES=lo"}, words[:first]...), words[first:]
 }
 
 // runUCX runs a pinned server and client, with a warm-up of a tenth.
 func runUCX(ctx context.Context, s setting, test string, iterations int) (sample, error) {
-	words := strings.Fields(test)
-	options := slices.IndexFunc(words, func(word string) bool { return !strings.Contains(word, "=") })
+	env, options := splitUCX(s.lane, test)
 	command := func(args ...string) func(context.Context) *exec.Cmd {
 		return func(ctx context.Context) *exec.Cmd {
 			cmd := exec.CommandContext(ctx, *ucxPath, args...)
-			cmd.Env = slices.Concat(os.Environ(), []string{"UCX_TLS=" + s.lane, "UCX_NET_DEVICES=lo"}, words[:options])
+			cmd.Env = append(os.Environ(), env...)
 			return cmd
 		}
 	}
 	args := fmt.Sprintf("127.0.0.1 -c 1 -p %d -f -v -s %d -n %d -w %d", peerPort, s.size, iterations, iterations/10)
-	out, err := serveOneClient(ctx, command("-c", "0", "-p", strconv.Itoa(peerPort)), command(append(strings.Fields(args), words[options:]...)...))
+	out, err := serveOneClient(ctx, command("-c", "0", "-p", strconv.Itoa(peerPort)), command(append(strings.Fields(args), options...)...))
 	if err != nil {
 		return sample{}, err
 	}
@@ -46,7 +56,7 @@ func parseUCX(out string) (sample, error) {
 	for line := range strings.Lines(out) {
 		cells := strings.Split(strings.TrimSpace(line), ",")
 		median, messages := slices.Index(heading, "50.0_percentile_lat"), slices.Index(heading, "overall_mr")
-		if cells[0] == "iterations" {
+		if slices.Contains(cells, "iterations") {
 			heading = cells
 		} else if len(cells) == len(heading) && median >= 0 && messages >= 0 {
 			micros, err1 := strconv.ParseFloat(cells[median], 64)
