@@ -7,12 +7,17 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 windows/amd64
 
 # For example: make bench ROWS='shm tag_bw' ROUNDS=3
 ROWS ?=
-ROUNDS ?= 5
+ROUNDS ?= $(if $(filter bench-sweep,$@),1,5)
+
+# For example: make bench-sweep ROWS='shm tag_bw' SIZES=1k-64k SEED=7 PLOTS=docs/images
+SIZES ?=
+SEED ?= 0
+PLOTS ?= bin/plots
 
 # For example: make soak SOAK=30s
 SOAK ?= 10m
 
-.PHONY: build build-verbs test-verbs bench-verbs demo test test-race test-browser test-netns test-guests test-interop test-etcd test-mpirun test-scale soak lint generate check-generated cross bench bench-peers bench-costs bench-go bench-driver
+.PHONY: build build-verbs test-verbs bench-verbs demo test test-race test-browser test-netns test-guests test-interop test-etcd test-mpirun test-scale soak lint generate check-generated cross bench bench-peers bench-sweep bench-costs bench-go bench-driver
 
 # Benchmarks must not share the machine with each other.
 .NOTPARALLEL:
@@ -96,9 +101,14 @@ cross:
 BENCH = bin/bench -wasmlane bin/wasmlane -rows '$(ROWS)' -rounds '$(ROUNDS)'
 
 # ucx_perftest's server and mpirun listen on every interface, so they get a network with only loopback.
+# The route spares ucx_perftest's own socket, and no measured traffic, a tenth of a second of delayed acknowledgements in each test.
+ISOLATED = unshare -rn sh -c 'ip link set lo up && ip route add local 127.0.0.9 dev lo src 127.0.0.9 quickack 1 && exec "$$@"' sh
+
 bench bench-peers: bench-driver bin/mpi-allreduce $(filter .tools/%,$(UCX_PERFTEST))
-	unshare -rn sh -c 'ip link set lo up && exec "$$@"' sh \
-		$(BENCH) -ucx '$(UCX_PERFTEST)' -part $(if $(filter bench,$@),all,peers)
+	$(ISOLATED) $(BENCH) -ucx '$(UCX_PERFTEST)' -part $(if $(filter bench,$@),all,peers)
+
+bench-sweep: bench-driver $(filter .tools/%,$(UCX_PERFTEST))
+	$(ISOLATED) $(BENCH) -ucx '$(UCX_PERFTEST)' -part sweep -duration 100ms -sizes '$(SIZES)' -seed '$(SEED)' -plots '$(PLOTS)'
 
 # Needs perftest too.
 bench-verbs: build-verbs bench-driver
