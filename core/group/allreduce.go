@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// tiny is the most that goes through the captains of teams.
+	// tiny is the most that goes by teams.
 	tiny = 2 << 10
 	// small is the most that goes whole through every round of a butterfly.
 	small = 16 << 10
@@ -16,18 +16,21 @@ const (
 
 // barrier also compares the ranks' calls. Every collective begins by the same
 // links as it does, so ranks that disagree always meet, and none gets past them.
-func (g *Group) barrier() bool { return g.throughCaptains(nil, nil) }
+func (g *Group) barrier() bool { return g.allreduce(nil, nil, 1) }
 
 // allreduce takes elements of unit bytes. That matters only beyond small.
 func (g *Group) allreduce(dst, src []byte, unit int) bool {
 	switch n := g.Size(); {
+	case len(src) <= tiny && len(g.teams.captains) == 1:
+		return g.withinTeam(dst, src)
 	case len(src) <= tiny:
 		return g.throughCaptains(dst, src)
 	case n&(n-1) != 0 && len(src) >= n*link.PieceSize:
 		// A butterfly would move the whole buffer twice more, for the ranks past a power of two.
 		return g.barrier() && g.ringAllreduce(dst, src, unit)
 	default:
-		return (len(g.teams.captains) == n || g.barrier()) && g.butterfly(g.order, g.place, dst, src, unit)
+		// With no teams to speak of, a butterfly begins by the barrier's links.
+		return (n <= 2 || len(g.teams.captains) == n || g.barrier()) && g.butterfly(g.order, g.place, dst, src, unit)
 	}
 }
 
@@ -38,6 +41,32 @@ func (g *Group) merge(size int, part []byte, offset int) ([]byte, bool) {
 	clear(all)
 	copy(all[offset:], part)
 	return all, g.allreduce(all, all, 1)
+}
+
+// withinTeam has every rank send to every other. With more ranks than cores, each
+// then needs its core once, whatever the order in which they get it.
+func (g *Group) withinTeam(dst, src []byte) bool {
+	ok := true
+	for rank := range g.members {
+		ok = ok && (rank == g.rank || g.send(rank, src))
+	}
+	// All combine in order of rank, which for the first two makes no difference.
+	next := 0
+	if g.rank > 1 {
+		earlier := vector.Grow(&g.partial, len(src))
+		ok = ok && g.receive(0, earlier, nil)
+		for next = 1; next < g.rank; next++ {
+			ok = ok && g.receive(next, earlier, earlier)
+		}
+		g.kernel(dst, earlier, src)
+		src = dst
+	}
+	for ; next < g.Size(); next++ {
+		if next != g.rank {
+			ok, src = ok && g.receive(next, dst, src), dst
+		}
+	}
+	return ok && deliver(dst, src)
 }
 
 func (g *Group) throughCaptains(dst, src []byte) bool {

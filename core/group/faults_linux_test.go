@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// eachCulprit runs a test for a fault at rank 0, which keeps the store and captains the others, and at another.
+// eachCulprit runs a test for a fault at rank 0, which keeps the store, and at another.
 func eachCulprit(t *testing.T, test func(t *testing.T, culprit int)) {
 	t.Parallel()
 	for _, culprit := range []int{0, 2} {

@@ -40,13 +40,14 @@ type Group struct {
 	watched atomic.Pointer[watchedContext]
 
 	// running is held during a collective, and guards the fields beneath it.
-	running  sync.Mutex
-	kernel   vector.Kernel
-	links    []link.Link // by rank; nil until needed
-	manner   link.Manner
-	piece    link.Piece
-	scratch  []byte
-	children int
+	running sync.Mutex
+	kernel  vector.Kernel
+	links   []link.Link // by rank; nil until needed
+	manner  link.Manner
+	piece   link.Piece
+	// scratch may hold the buffers of an allreduce, which therefore uses partial.
+	partial, scratch []byte
+	children         int
 
 	mu        sync.Mutex
 	conns     []net.Conn

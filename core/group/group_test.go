@@ -101,7 +101,7 @@ func TestSendAndRecv(t *testing.T) {
 
 func TestRecvFromARankThatLeftWithoutAWord(t *testing.T) {
 	t.Parallel()
-	world := newWorld(t, 3)
+	world := newWorld(t, teamSize+1)
 	must(t, world[1].Close())
 	_, err := world[2].Recv(soon(t), 1, nil)
 	wantBlame(t, err, ErrDead, 1)
@@ -115,9 +115,9 @@ func TestAMessageBrokenOffFailsTheGroup(t *testing.T) {
 }
 
 func TestEndpointsOpenWhenFirstNeeded(t *testing.T) {
-	world := newWorld(t, 4)
+	world := newWorld(t, teamSize+1)
 	endpoint := func() uint64 { return world[1].Node().Snapshot().Groups[0].Members[3].Endpoint }
-	if all(t, world, func(g *Group) error { return checkSum(soon(t), g, 6) }); endpoint() != 0 {
+	if all(t, world, func(g *Group) error { return checkSum(soon(t), g, 36) }); endpoint() != 0 {
 		t.Fatal("two ranks that have had nothing to say are connected")
 	}
 	if must(t, world[1].Send(soon(t), 3, nil)); endpoint() == 0 {

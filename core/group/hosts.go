@@ -21,8 +21,7 @@ func (j *job) byHost(members []int) (hosts [][]int) {
 // teamSize bounds the ranks of one host for which a captain speaks.
 const teamSize = 8
 
-// teams divide a group for its smallest messages. A rank other than a captain then
-// needs its core only once for each collective, and sends nothing across the network.
+// teams divide a group for its smallest messages, which only captains send across the network.
 type teams struct {
 	// own is this rank's team, the captain first.
 	own      []int
@@ -33,11 +32,7 @@ type teams struct {
 
 func formTeams(hosts [][]int, rank int) (t teams) {
 	for _, host := range hosts {
-		size := teamSize
-		if len(hosts) == 1 && len(host) == 2 {
-			size = 1 // One exchange is quicker than there and back.
-		}
-		for team := range slices.Chunk(host, size) {
+		for team := range slices.Chunk(host, teamSize) {
 			if slices.Contains(team, rank) {
 				t.own, t.place = team, len(t.captains)
 			}

@@ -12,10 +12,11 @@ const (
 	spins = 200
 	// A yield that takes longer than loneYield has let another thread run.
 	loneYield = 2 * time.Microsecond
-	// A rank yields for up to patience, which is several times the cost of a sleep.
-	patience = 500 * time.Microsecond
-	// courtesy is how often it also yields to this process's goroutines.
-	courtesy = 100 * time.Microsecond
+	// yields cost a rank several times what a sleep would. They are counted and not
+	// timed: ranks that sleep whenever one is off its core are slow to find each other again.
+	yields = 512
+	// courtesy is how many of them pass before this process's other goroutines get a turn.
+	courtesy = 128
 )
 
 // A Manner is what one goroutine's waits have learnt. The zero value is ready.
@@ -31,18 +32,15 @@ func (s *Shared) await(e event) error {
 			return nil
 		}
 	}
-	start := cpu.Now()
-	// The count ends the loop where the clock stands still.
-	for last, polite, i := start, start, 0; last-start < patience && i < int(patience/100); i++ {
+	for i, last := 1, cpu.Now(); i <= yields; i++ {
 		cpu.Yield()
 		now := cpu.Now()
 		s.manner.crowded, last = now-last > loneYield, now
 		if s.happened(e) {
 			return nil
 		}
-		if now-polite > courtesy {
+		if i%courtesy == 0 {
 			runtime.Gosched()
-			polite = now
 		}
 	}
 	return s.sleep(e)
