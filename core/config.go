@@ -62,6 +62,8 @@ type Config struct {
 	// Logger gets failures and recoveries. The default is slog.Default().
 	Logger *slog.Logger
 
+	// linger says that the user has not ruled spinning out, though the machine may have.
+	linger bool
 	// network replaces the real drivers in this package's tests.
 	network hostfabric.Driver
 }
@@ -144,6 +146,7 @@ func (c Config) settle() (Config, error) {
 	if c.Verbs, err = c.Verbs.settle(); err != nil {
 		return c, fmt.Errorf("in Config.Verbs: %w", err)
 	}
+	c.linger = c.Spinners >= 0
 	c.Spinners = max(min(cmp.Or(c.Spinners, runtime.NumCPU()), runtime.GOMAXPROCS(0)-1, runtime.NumCPU()-1), 0)
 	c.LaneTimeout = cmp.Or(c.LaneTimeout, 5*time.Second)
 	c.SessionTimeout = cmp.Or(c.SessionTimeout, 30*time.Second)

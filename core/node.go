@@ -123,7 +123,7 @@ func open(given Config) (*Node, error) {
 		}
 		n.network, n.local, checkSockets = tcp.New(n.reactor), shm.New(n.reactor, n.budgets.sharedMemory), n.reactor.Check
 	}
-	n.engine = progress.NewEngine(config.Spinners, checkSockets)
+	n.engine = progress.NewEngine(config.Spinners, config.linger, checkSockets)
 	n.policy = plugins.NewHost(plugins.Options{Logger: config.Logger, Report: n.reportPolicy, Changed: n.policyChanged})
 	n.serveAdmin()
 	n.ctx, n.stop = context.WithCancel(context.Background())

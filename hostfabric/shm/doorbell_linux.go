@@ -41,7 +41,7 @@ func newDoorbell(reactor *socket.Reactor, conn *net.UnixConn, wake func()) (*doo
 		return nil, err
 	}
 	d := &doorbell{reactor: reactor, fd: fd, wake: wake}
-	if err := reactor.Watch(fd, unix.EPOLLIN|unix.EPOLLET, d.answer); err != nil {
+	if err := reactor.Watch(fd, unix.EPOLLIN|unix.EPOLLRDHUP|unix.EPOLLET, d.answer); err != nil {
 		return nil, errors.Join(err, d.close())
 	}
 	return d, nil
@@ -51,18 +51,19 @@ func newDoorbell(reactor *socket.Reactor, conn *net.UnixConn, wake func()) (*doo
 // answer; if it is broken, answer finds that out.
 func (d *doorbell) ring() { _, _ = socket.Send(d.fd, ringByte, nil) }
 
-func (d *doorbell) answer() {
+func (d *doorbell) answer(events uint32) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	// The bound keeps a peer that rings for ever from holding the reactor. It is
 	// above what a socket holds, so that a hang-up behind it all is still seen.
-	for i := 0; i < 1024 && d.listenLocked(); i++ {
+	for i := 0; i < 1024 && d.listenLocked(events != unix.EPOLLIN); i++ {
 	}
 	d.wake()
 }
 
-// listenLocked reads once, and reports whether there may be more.
-func (d *doorbell) listenLocked() bool {
+// listenLocked reads once, and reports whether there may be more. Unless it is to be
+// thorough, it takes a short read to mean that there is not: what comes later is a new event.
+func (d *doorbell) listenLocked(thorough bool) bool {
 	if d.closed || d.failure() != nil {
 		return false
 	}
@@ -80,7 +81,7 @@ func (d *doorbell) listenLocked() bool {
 	if n > 0 && ancillaryLength > 0 {
 		d.storeLocked(bytes.Clone(ancillary[:ancillaryLength]))
 	}
-	return true
+	return thorough || n == len(heard) || ancillaryLength > 0
 }
 
 func (d *doorbell) failure() error {

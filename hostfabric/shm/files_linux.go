@@ -29,7 +29,7 @@ func (l *lane) Shared(id uint64) *os.File {
 			return file
 		}
 		// The frame that names a file can overtake the reactor.
-		if !d.listenLocked() {
+		if !d.listenLocked(true) {
 			return nil
 		}
 	}

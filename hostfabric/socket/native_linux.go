@@ -70,7 +70,7 @@ func (s *native) arm(event uint32) {
 }
 
 // ready disarms both directions. The woken user arms again what it still needs.
-func (s *native) ready() {
+func (s *native) ready(uint32) {
 	s.mu.Lock()
 	s.wanted = 0
 	s.mu.Unlock()

@@ -20,7 +20,7 @@ type Reactor struct {
 	stopped chan struct{}
 
 	mu       sync.Mutex
-	watchers map[int32]func()
+	watchers map[int32]func(events uint32)
 }
 
 // NewReactor starts a reactor.
@@ -34,7 +34,7 @@ func NewReactor() (*Reactor, error) {
 		unix.Close(fd)
 		return nil, os.NewSyscallError("fcntl", err)
 	}
-	r := &Reactor{fd: fd, epoll: os.NewFile(uintptr(fd), "epoll"), stopped: make(chan struct{}), watchers: map[int32]func(){}}
+	r := &Reactor{fd: fd, epoll: os.NewFile(uintptr(fd), "epoll"), stopped: make(chan struct{}), watchers: map[int32]func(events uint32){}}
 	if r.raw, err = r.epoll.SyscallConn(); err != nil {
 		r.epoll.Close()
 		return nil, err
@@ -64,7 +64,7 @@ func (r *Reactor) dispatch(epoll uintptr) {
 			r.mu.Unlock()
 			// A reused descriptor number can cause a needless call, which is harmless.
 			if ready != nil {
-				ready()
+				ready(event.Events)
 			}
 		}
 	}
@@ -78,7 +78,7 @@ func (r *Reactor) Close() error {
 }
 
 // Watch calls ready for the epoll events of fd, until Forget. ready must not block.
-func (r *Reactor) Watch(fd int, events uint32, ready func()) error {
+func (r *Reactor) Watch(fd int, events uint32, ready func(events uint32)) error {
 	r.mu.Lock()
 	r.watchers[int32(fd)] = ready
 	r.mu.Unlock()

@@ -30,7 +30,7 @@ const readerPatience = time.Millisecond
 
 func (d *device) watch() error {
 	d.watching = true
-	for fd, ready := range map[int]func(){d.queues.NoticeDescriptor(): d.onNotice, d.context.EventDescriptor(): d.onEvent} {
+	for fd, ready := range map[int]func(uint32){d.queues.NoticeDescriptor(): d.onNotice, d.context.EventDescriptor(): d.onEvent} {
 		if err := unix.SetNonblock(fd, true); err != nil {
 			return err
 		}
@@ -64,7 +64,7 @@ func (d *device) listenLocked() {
 	}
 }
 
-func (d *device) onNotice() {
+func (d *device) onNotice(uint32) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.watching && d.queues.TakeNotice() {
@@ -95,7 +95,7 @@ func (d *device) onTimer() {
 	}
 }
 
-func (d *device) onEvent() {
+func (d *device) onEvent(uint32) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.takeEventsLocked()

@@ -1,6 +1,7 @@
 package progress
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -46,7 +47,7 @@ func (t *Task) Spin(ctx context.Context, tickets ...Ticket) bool {
 	}
 	e := t.engine
 	// Sleepers whom this caller woke would wait for its P while it spun.
-	t.pollUntil(ctx, tickets, e.callers.Add(1) <= e.spinLimit && t.parked.Load() == 0)
+	t.pollUntil(ctx, tickets, e.callers.Add(1) <= e.spinLimit && t.parked.Load() == 0 && !e.shunning())
 	e.callers.Add(-1)
 	t.Settle()
 	return anyReady(tickets)
@@ -56,7 +57,7 @@ func (t *Task) pollUntil(ctx context.Context, tickets []Ticket, maySpin bool) {
 	patience := &t.engine.patience
 	var idleSince time.Duration
 	var mode Mode
-	if lent := t.engine.lent.Load(); maySpin && (lent == nil || len(*lent) <= 1) {
+	if lent := t.engine.lent.Load(); maySpin && !t.engine.eager() && (lent == nil || len(*lent) <= 1) {
 		mode = Alone
 	}
 	for pass := 1; !anyReady(tickets); pass++ {
@@ -80,17 +81,15 @@ func (t *Task) pollUntil(ctx context.Context, tickets []Ticket, maySpin bool) {
 			}
 		case !maySpin:
 			return
-		case pass%clockEvery != 0:
-		case idleSince == 0:
-			idleSince = cpu.Now()
-		default:
-			idle := cpu.Now() - idleSince
-			if idle > patience.limit() {
+		case pass%clockEvery == 0 || t.engine.eager():
+			now := cpu.Now()
+			idleSince = cmp.Or(idleSince, now)
+			if now-idleSince > patience.limit() {
 				patience.wasted()
 				return
 			}
-			if idle > yieldAfter {
-				cpu.Yield()
+			if now-idleSince > yieldAfter || t.engine.eager() {
+				t.engine.giveWay()
 			}
 		}
 	}

@@ -19,7 +19,6 @@ import (
 	"context"
 	"sync"
 	"sync/atomic"
-	"time"
 )
 
 // An Engine polls one node's tasks. Its goroutines sleep while all are cold.
@@ -28,6 +27,7 @@ type Engine struct {
 	checkSockets func()
 	sleepers     sync.Pool
 	patience     patience
+	manners
 
 	// callers and running count the spinning callers and the pollers. Together
 	// they spin on at most spinLimit cores, and callers come first.
@@ -52,10 +52,15 @@ type Engine struct {
 	exited      Signal
 }
 
-// NewEngine returns an engine that spins on at most spinLimit cores. Spinning
-// pollers call checkSockets now and then, since Go's network poller may starve.
-func NewEngine(spinLimit int, checkSockets func()) *Engine {
-	return &Engine{spinLimit: int32(spinLimit), checkSockets: checkSockets, alert: make(chan struct{}, 1)}
+// NewEngine returns an engine that spins on at most spinLimit cores. With none to spare,
+// one waiter may still linger: it gives way to others for about the time that a sleep
+// would cost. Spinners call checkSockets now and then, since Go's network poller may starve.
+func NewEngine(spinLimit int, linger bool, checkSockets func()) *Engine {
+	e := &Engine{spinLimit: int32(spinLimit), checkSockets: checkSockets, alert: make(chan struct{}, 1)}
+	if e.patience.longest = maxSpin; spinLimit == 0 && linger {
+		e.spinLimit, e.lingers, e.patience.longest = 1, true, maxLinger
+	}
+	return e
 }
 
 // Go runs f on a library goroutine that Close waits for.
@@ -118,33 +123,6 @@ func (e *Engine) enqueueLocked(hot entry) {
 	e.watchLocked()
 }
 
-func (e *Engine) maySpin() bool { return e.callers.Load()+e.running.Load() <= e.spinLimit }
-
-// Spinning longer than maxSpin saves little beside the cost of a sleep.
-const (
-	maxSpin  = 128 * time.Microsecond
-	maxCuts  = 6  // halvings of maxSpin
-	tryEvery = 16 // failed spins between full-length tries
-)
-
-// patience is how long a spin may last. It shrinks where spinning does not
-// pay: with sparse traffic, or when the peer needs this core.
-type patience struct{ failures atomic.Uint32 }
-
-func (p *patience) limit() time.Duration {
-	failures := p.failures.Load()
-	// Two impatient peers are always asleep when the other answers. An
-	// occasional long spin lets them find each other again.
-	if failures%tryEvery == 0 {
-		return maxSpin
-	}
-	return maxSpin >> min(failures, maxCuts)
+func (e *Engine) maySpin() bool {
+	return e.callers.Load()+e.running.Load() <= e.spinLimit && !e.shunning()
 }
-
-func (p *patience) paid() {
-	if p.failures.Load() != 0 {
-		p.failures.Store(0)
-	}
-}
-
-func (p *patience) wasted() { p.failures.Add(1) }

@@ -13,10 +13,8 @@ const (
 	// A clock read costs as much as an empty pass, so most passes go without.
 	clockEvery   = 8
 	socketsEvery = 64 * clockEvery
-	// After handOverAfter a poller lets the goroutine that its handler woke have
-	// the P. After yieldAfter any spinner suspects that its peer needs the core.
+	// After handOverAfter a poller lets the goroutine that its handler woke have the P.
 	handOverAfter = time.Microsecond
-	yieldAfter    = 12 * time.Microsecond
 )
 
 // An entry is one spell of a task being hot.
@@ -59,7 +57,7 @@ func (p *poller) run() bool {
 			}
 		}
 		dirty = false
-		busy := false
+		busy, eager := false, e.eager()
 		for i := range p.list {
 			h := &p.list[i]
 			if h.stale() {
@@ -67,7 +65,7 @@ func (p *poller) run() bool {
 				continue
 			}
 			mode := Library
-			if len(p.list) == 1 && h.sawTraffic {
+			if len(p.list) == 1 && h.sawTraffic && !eager {
 				mode |= Alone
 			}
 			activity := h.task.source.Poll(mode)
@@ -87,8 +85,8 @@ func (p *poller) run() bool {
 				h.cool()
 			}
 		}
-		if pass%clockEvery == 0 {
-			p.review(busy)
+		if pass%clockEvery == 0 || eager && !busy {
+			p.review(busy, eager)
 			if pass%socketsEvery == 0 {
 				e.checkSockets()
 			}
@@ -142,9 +140,9 @@ func (p *poller) note(h *entry, activity Activity) {
 
 // review cools the tasks that have been idle too long, and gives way to others
 // when all are idle.
-func (p *poller) review(busy bool) {
+func (p *poller) review(busy, eager bool) {
 	now, patience := cpu.Now(), &p.engine.patience
-	leastIdle := maxSpin
+	leastIdle, hot := maxSpin, false
 	for i := range p.list {
 		h := &p.list[i]
 		if h.idleSince == 0 {
@@ -155,14 +153,15 @@ func (p *poller) review(busy bool) {
 		if idle > patience.limit() && h.cool() {
 			patience.wasted()
 		}
+		hot = hot || !h.stale()
 	}
 	switch {
-	case busy:
+	case busy || !hot:
 	case p.unanswered && leastIdle > handOverAfter:
 		p.unanswered = false
 		runtime.Gosched()
-	case leastIdle > yieldAfter:
-		cpu.Yield()
+	case eager || leastIdle > yieldAfter:
+		p.engine.giveWay()
 	}
 }
 

@@ -80,11 +80,11 @@ func (m *mailbox) await(ctx context.Context, ticket Ticket) error {
 }
 
 func eachEngine(t *testing.T, test func(ctx context.Context, t *testing.T, e *Engine)) {
-	for spinners := range 3 {
+	for spinners := -1; spinners < 3; spinners++ { // The first lingers.
 		t.Run(fmt.Sprint("spinners=", spinners), func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), deadline)
 			defer cancel()
-			e := NewEngine(spinners, func() {})
+			e := NewEngine(max(spinners, 0), spinners < 0, func() {})
 			test(ctx, t, e)
 			if err := e.Close(ctx); err != nil {
 				t.Errorf("the engine's goroutines did not exit: %v", err)
@@ -147,7 +147,7 @@ func TestBlockedHandlersHoldUpNoOtherWork(t *testing.T) {
 func TestLeaseEndsWhenItsCallerStaysAway(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), deadline)
 	defer cancel()
-	e := NewEngine(1, func() {})
+	e := NewEngine(1, false, func() {})
 	m := newMailbox(e)
 	for !m.task.Leased() {
 		if m.task.Touch(); ctx.Err() != nil {

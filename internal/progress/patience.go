@@ -1,0 +1,90 @@
+package progress
+
+import (
+	"runtime"
+	"sync/atomic"
+	"time"
+
+	"github.com/wasmlane/wasmlane/internal/cpu"
+)
+
+// Spinning longer than maxSpin saves little beside the cost of a sleep.
+const (
+	maxSpin   = 128 * time.Microsecond
+	maxLinger = 16 * time.Microsecond
+	maxCuts   = 6  // halvings of the longest spin
+	tryEvery  = 16 // failed spins between full-length tries
+)
+
+// patience is how long a spin may last. It shrinks where spinning does not
+// pay: with sparse traffic, or when the peer needs this core.
+type patience struct {
+	longest  time.Duration
+	failures atomic.Uint32
+}
+
+func (p *patience) limit() time.Duration {
+	failures := p.failures.Load()
+	// Two impatient peers are always asleep when the other answers. An
+	// occasional long spin lets them find each other again.
+	if failures%tryEvery == 0 {
+		return p.longest
+	}
+	return p.longest >> min(failures, maxCuts)
+}
+
+func (p *patience) paid() {
+	if p.failures.Load() != 0 {
+		p.failures.Store(0)
+	}
+}
+
+func (p *patience) wasted() { p.failures.Add(1) }
+
+const (
+	// After yieldAfter any spinner suspects that its peer needs the core.
+	yieldAfter = 12 * time.Microsecond
+	// A yield that takes longer than takenUp has let another thread run.
+	takenUp = 2 * time.Microsecond
+	// One that takes longer than hogged has lost the core to a busy thread. Lingering
+	// then pauses for shunFactor times as long.
+	hogged      = 300 * time.Microsecond
+	shunFactor  = 32
+	longestShun = time.Second
+	// Lingering waits are short, so they count their passes together.
+	socketsEveryLinger = 32
+)
+
+// manners is when a spinner gives way.
+type manners struct {
+	// lingers says that the spinner has no core of its own.
+	lingers bool
+	// crowded says that the last yield was taken up, perhaps by the peer.
+	crowded   atomic.Bool
+	yields    atomic.Uint32
+	shunUntil atomic.Int64
+}
+
+// eager reports whether to give way at every idle pass.
+func (m *manners) eager() bool { return m.lingers || m.crowded.Load() }
+
+// shunning reports whether to sleep at once. A sleeper gets its core back when it is
+// woken, but one who yields to a busy thread only when that has had its time slice.
+func (m *manners) shunning() bool { return m.lingers && cpu.Now() < time.Duration(m.shunUntil.Load()) }
+
+func (e *Engine) giveWay() {
+	before := cpu.Now()
+	if e.lingers {
+		if runtime.Gosched(); e.yields.Add(1)%socketsEveryLinger == 0 {
+			e.checkSockets()
+		}
+	}
+	cpu.Yield()
+	took := cpu.Now() - before
+	if took > hogged {
+		e.shunUntil.Store(int64(before + min(shunFactor*took, longestShun)))
+	}
+	if crowded := took > takenUp && took <= hogged; crowded != e.crowded.Load() {
+		e.crowded.Store(crowded)
+	}
+}
