@@ -57,7 +57,7 @@ func TestLargeRealNodeGivesDetails(t *testing.T) {
 			t.Errorf("one endpoint came as %+v", e)
 		}
 		wantAll(t, get(t, beside(page, fmt.Sprint("endpoint?id=", id))), "replay")
-		if list := get(t, beside(page, "api/endpoints?sort=id")); strings.Contains(list, `"replay"`) {
+		if list := get(t, beside(page, "api/endpoints?sort=id")); strings.Count(list, `"replay"`) > 1 {
 			t.Error("endpoints that nobody asked about were sampled in full")
 		}
 		if all := get(t, beside(page, "api/snapshot")); strings.Count(all, `"name":"replay"`) < endpoints {

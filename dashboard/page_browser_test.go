@@ -103,7 +103,9 @@ func TestTableOfTenThousandEndpoints(t *testing.T) {
 	const firstRow = "tbody tr:first-child a"
 	b.shows(firstRow, "worker-9001")
 
-	b.do(chromedp.KeyEvent("/Worker-9"))
+	// chromedp would type the slash even though the page cancels it.
+	b.await(`!document.body.dispatchEvent(new KeyboardEvent("keydown", {key: "/", bubbles: true, cancelable: true}))`)
+	b.do(chromedp.KeyEvent("Worker-9"))
 	b.shows("#pager", "of 1,111 that match")
 	node.set(healthy("some-policy", 9_500))
 	b.shows("#pager", "of 612 that match")

@@ -1,5 +1,6 @@
 // Keeps the page current from its websocket feed, and says when it is not.
 
+import { holdingPlace } from "./anchor.js";
 import { patchChildren } from "./patch.js";
 
 // The server sends at least every two seconds, so this much silence means trouble.
@@ -59,7 +60,7 @@ export function follow() {
     after(silenceLimit, reconnect);
     const next = document.createElement("template");
     next.innerHTML = data;
-    patchChildren(content, next.content);
+    holdingPlace(() => patchChildren(content, next.content));
     updated = new Date();
     retry = firstRetry;
     showLive(true);
