@@ -21,8 +21,8 @@
 // cluster key, and trust them to tell the truth.
 //
 // The files follow a job's life. Joining: config, join, roll and store. Running:
-// collective, then the algorithms in allreduce, ring, tree and direct, then
-// transfer, and peer for connections. Failing: watch, trace, failure and shrink.
+// collective and call, the algorithms in allreduce, ring, tree and direct, then
+// transfer, channel and peer. Failing: watch, trace, failure and shrink.
 //
 // Lock order: Group.running or a mailbox's turn, then Group.mu or job.mu, which are leaves.
 package group

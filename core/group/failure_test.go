@@ -162,6 +162,8 @@ func TestCloseEndsACollective(t *testing.T) {
 	must(t, world[0].Close())
 	wantError(t, <-ended, net.ErrClosed, "barrier")
 	wantError(t, world[0].Err(), net.ErrClosed, "world")
+	_, err := world[0].Shrink(soon(t))
+	wantError(t, err, net.ErrClosed, "shrink")
 }
 
 func TestBadArgumentsLeaveTheGroupUnharmed(t *testing.T) {

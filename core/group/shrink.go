@@ -16,6 +16,10 @@ import (
 //
 // It is no consensus: each side of a partitioned network can get a group of its own.
 func (g *Group) Shrink(ctx context.Context) (*Group, error) {
+	if !g.holdJob() {
+		return nil, &Error{Op: shrinkKind.String(), Group: g.name, Err: net.ErrClosed}
+	}
+	defer func() { _ = g.job.release() }() // It is the last only if Shrink fails.
 	g.fail(g.blame(ErrGaveUp, "began to shrink the group", g.job.self.Rank))
 	s, err := g.countSurvivors(ctx)
 	if err != nil {
@@ -30,6 +34,18 @@ func (g *Group) Shrink(ctx context.Context) (*Group, error) {
 		return nil, err
 	}
 	return smaller.Shrink(ctx)
+}
+
+// holdJob keeps the job from ending, unless g has closed.
+func (g *Group) holdJob() bool {
+	j := g.job
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	open := j.groups[g.name] == g
+	if open {
+		j.holds.Add(1)
+	}
+	return open
 }
 
 // survivors is a leader's decision. Its ranks are numbered as in the job.
@@ -48,10 +64,7 @@ func (g *Group) countSurvivors(ctx context.Context) (*survivors, error) {
 	if again {
 		return nil, badArgument("Shrink has been called on this group before")
 	}
-	j.mu.Lock()
-	open := j.groups[g.name] == g
-	j.mu.Unlock()
-	if f == nil || !open {
+	if f == nil {
 		return nil, net.ErrClosed
 	}
 	candidates := slices.DeleteFunc(slices.Clone(g.members), func(rank int) bool { return slices.Contains(f.unreliable(), rank) })

@@ -19,8 +19,8 @@ import (
 // what a stream's window always has free, so two ranks can both send before they receive.
 const PieceSize = 32 << 10
 
-// Depth is how many pieces a sender may be ahead, in memory.
-const Depth = 4
+// Depth is how many pieces a sender may be ahead, in memory. More would crowd a core's own cache.
+const Depth = 2
 
 // A Signature describes a call. Its pieces carry it, for the receiver to compare with its own.
 type Signature [2]uint64
