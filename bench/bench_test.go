@@ -37,8 +37,11 @@ func TestTableJudgesMedians(t *testing.T) {
 func TestParseUCX(t *testing.T) {
 	const heading = "iterations,50.0_percentile_lat,avg_lat,overall_lat,avg_bw,overall_bw,avg_mr,overall_mr\n"
 	got, err := parseUCX(heading + "UCX WARN one, two\n100000,0.040,0.055,0.056,138.11,138.12,18102304,18102305\n")
-	if want := (sample{0.040, 18102305}); err != nil || got != want {
+	if want := (sample{medianMicros: 0.040, messagesPerSecond: 18102305}); err != nil || got != want {
 		t.Errorf("got %v, %v; want %v", got, err, want)
+	}
+	if got, err := parseUCX(heading + "2,9.0,400000.000,400000.000,500.00,500.00,2,2\n"); err != nil || got.messagesPerSecond != 2.5 {
+		t.Errorf("got %v, %v; want 2.5 messages a second", got, err)
 	}
 	if _, err := parseUCX(heading); err == nil {
 		t.Error("output with no result was accepted")
@@ -47,7 +50,7 @@ func TestParseUCX(t *testing.T) {
 
 func TestParseJSONChecksTheLane(t *testing.T) {
 	line := []byte(`{"lane":"tcp","p50_us":4.5,"msgs_per_s":100}`)
-	if got, err := parseJSON(line, "tcp"); err != nil || got != (sample{4.5, 100}) {
+	if got, err := parseJSON(line, "tcp"); err != nil || got != (sample{medianMicros: 4.5, messagesPerSecond: 100}) {
 		t.Errorf("got %v, %v", got, err)
 	}
 	if _, err := parseJSON(line, "shm"); err == nil {

@@ -21,6 +21,8 @@ const (
 	goBaseline
 	openMPI
 	perftest
+	workload
+	bareLoop
 )
 
 // A contender is one side of a comparison.
@@ -47,7 +49,7 @@ func (c contender) runUnder(command string) contender {
 }
 
 func (c contender) String() string {
-	return fmt.Sprintf("%s `%s`", [...]string{"ours", "UCX", "Go", "Open MPI", "perftest"}[c.tool], c.args)
+	return fmt.Sprintf("%s `%s`", [...]string{"ours", "UCX", "Go", "Open MPI", "perftest", "ours", "a bare Go loop"}[c.tool], c.args)
 }
 
 // A runner measures one contender once.
@@ -96,5 +98,5 @@ func parseJSON(out []byte, lane string) (sample, error) {
 	if kind, _, _ := strings.Cut(line.Lane, "/"); kind != lane {
 		return sample{}, fmt.Errorf("the payload went by %q and not by %s", line.Lane, lane)
 	}
-	return sample{line.Median, line.Messages}, nil
+	return sample{medianMicros: line.Median, messagesPerSecond: line.Messages}, nil
 }

@@ -1,5 +1,6 @@
 // Bench runs `wasmlane perf` in alternation with its peers (UCX, Open MPI, gRPC-Go
 // and a Unix socket), measures the costs, and prints both as Markdown tables. Run it with `make bench`.
+// Its other parts sweep the sizes (`make bench-sweep`), and time loads and interfaces (`make bench-usage`).
 //
 // A missed target is a result, not a failure: the exit status is non-zero only
 // when a measurement could not be made.
@@ -37,7 +38,7 @@ var (
 	filter        = flag.String("rows", "", "run only the rows whose names match this `regexp`")
 	rounds        = flag.Int("rounds", 5, "runs of each tool for each row")
 	runLength     = flag.Duration("duration", 500*time.Millisecond, "the length of one run")
-	part          = flag.String("part", "all", "peers, costs, all, sweep or verbs")
+	part          = flag.String("part", "all", "peers, costs, all, sweep, usage or verbs")
 	farFrom       = flag.Duration("far", 130*time.Nanosecond, "cores are far apart if a cache line takes this long between them")
 	sizeRange     = flag.String("sizes", "", "the sweep's `range`, such as 1k-64k, or one size (default 1-256m)")
 	seed          = flag.Uint64("seed", 0, "draw the sweep's sizes as the run that printed this seed did")
@@ -86,8 +87,11 @@ func run(ctx context.Context) error {
 	}
 	var results []result
 	m := newMeter(afresh)
-	if *part == "sweep" {
-		kept := residents{}
+	if *part == "verbs" { // An emulator's cores have no place of their own.
+		m.lineTime = func() (time.Duration, error) { return 0, nil }
+	}
+	if *part == "sweep" || *part == "usage" {
+		kept := newKeeper(ctx)
 		defer kept.stop()
 		m.prepare = kept.prepare
 	}
@@ -140,12 +144,14 @@ func choose(part, filter string) (groups []group, experiments []costs.Cost, err 
 		if groups, err = drawSweep(); err != nil {
 			return nil, nil, err
 		}
+	case "usage":
+		groups, experiments = usage(), []costs.Cost{costs.StartUp(*wasmlanePath), costs.DashboardAPI}
 	case "verbs":
 		groups = slices.Clone(inGuest)
 	case "all":
 		groups, experiments = slices.Concat(comparisons, scaling), slices.Clone(costs.All)
 	default:
-		return nil, nil, fmt.Errorf("-part is %q: want peers, costs, all, sweep or verbs", part)
+		return nil, nil, fmt.Errorf("-part is %q: want peers, costs, all, sweep, usage or verbs", part)
 	}
 	for i, g := range groups {
 		groups[i] = slices.DeleteFunc(slices.Clone(g), func(r row) bool { return !match.MatchString(r.name) })

@@ -32,9 +32,9 @@ func placementOf(line time.Duration) placement {
 	return far
 }
 
-// A reading is one run's figure, and a cache line's time between the cores before and after it.
+// A reading is one run's sample, and a cache line's time between the cores before and after it.
 type reading struct {
-	figure        float64
+	sample
 	before, after time.Duration
 }
 
@@ -96,7 +96,7 @@ func (m *meter) measure(ctx context.Context, g group) (results []result, err err
 		}
 		m.spare += time.Duration(earns * float64(time.Since(start)))
 		figure := shared.metric.of(measured, shared.size)
-		readings[c] = append(readings[c], reading{figure, before, line})
+		readings[c] = append(readings[c], reading{measured, before, line})
 		log.Printf("%s: %v %.4g %s; a line took %v, then %v", g[0].name, c, figure, shared.metric.unit, before, line)
 		return nil
 	}

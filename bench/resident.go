@@ -55,7 +55,7 @@ func (all residents) prepare(_ context.Context, c contender, s setting) (runner,
 			err = start(r, ctx, c, s)
 		}
 		if err == nil {
-			measured, err = run(r, c, s)
+			measured, err = r.countingCPU(s, func(s setting) (sample, error) { return run(r, c, s) })
 		}
 		if err != nil { // The next run gets a new one.
 			delete(all, key)
@@ -109,7 +109,11 @@ func (r *resident) startOurs(ctx context.Context, _ contender, s setting) error 
 }
 
 func (r *resident) runOurs(c contender, s setting) (sample, error) {
-	if err := r.tell("%s --size %d --duration %v", c.args, s.size, *runLength); err != nil {
+	quota := fmt.Sprint("--duration ", *runLength)
+	if s.messages > 0 {
+		quota = fmt.Sprint("--iters ", s.messages)
+	}
+	if err := r.tell("%s --size %d %s", c.args, s.size, quota); err != nil {
 		return sample{}, err
 	}
 	line, err := r.results.ReadBytes('\n')
@@ -150,6 +154,9 @@ func (r *resident) runUCX(c contender, s setting) (sample, error) {
 		}
 		r.latest[test] = pace{s.size, iterationsInRun(s, measured)}
 		return measured, err
+	}
+	if s.messages > 0 {
+		return run(float64(s.messages))
 	}
 	if _, known := r.latest[test]; !known {
 		if _, err := run(min(2000, 32*mib/float64(s.size))); err != nil {

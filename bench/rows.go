@@ -15,6 +15,8 @@ type setting struct {
 	lane string
 	// ranks is the size of a collective's job, and otherwise 0.
 	ranks int
+	// messages, if set, ends a resident's run in place of the duration.
+	messages int
 }
 
 // A row compares one of our measurements with a peer's.
@@ -40,6 +42,8 @@ const (
 	ucxAMRate  = "-t ucp_am_bw -O 32"
 	ucxPutRate = "-t ucp_put_bw -O 32"
 )
+
+var lanes = []string{"shm", "tcp"}
 
 // ucxBest holds the setting with which UCX is fastest on each lane.
 var ucxBest = map[string]string{"shm": "UCX_RNDV_THRESH=inf ", "tcp": "UCX_RNDV_SCHEME=put_zcopy "}
@@ -123,7 +127,7 @@ func crowdedAllreduce(size int) group {
 
 func manySenders(lane string) group {
 	eight := compare(lane, "am_bw --senders 8", 8, rate, ours("am_bw"), 0.5)
-	return append(eight, compare(lane, "am_bw --senders 64", 8, rate, ours("am_bw"), 0.5)...).asCost("")
+	return append(eight, compare(lane, "am_bw --senders 64", 8, rate, ours("am_bw"), 0.5)...).named("cost")
 }
 
 // confined allows 1.25 times the latency of a socket under the same command.
@@ -131,10 +135,10 @@ func confined(name, command string) group {
 	var g group
 	for _, test := range []string{"am_lat", "tag_lat"} {
 		r := compare("shm", test, 8, latency, inGo("socket_lat").runUnder(command), 1/1.25)[0]
-		r.ours = r.ours.runUnder(command)
+		r.ours, r.name = r.ours.runUnder(command), r.name+", "+name
 		g = append(g, r)
 	}
-	return g.asCost(", " + name)
+	return g.named("cost")
 }
 
 func compare(lane, test string, size int, m *metric, peer contender, target float64) group {
@@ -161,16 +165,19 @@ func (g group) with(options ...string) group {
 	return g
 }
 
-func (g group) asCost(suffix string) group {
+// named puts a family before each row's name.
+func (g group) named(family string) group {
 	for i := range g {
-		g[i].name = "cost: " + g[i].name + suffix
+		g[i].name = family + ": " + g[i].name
 	}
 	return g
 }
 
 // A sample is what one run of a contender measured.
 type sample struct {
-	medianMicros, messagesPerSecond float64
+	medianMicros, p99Micros, messagesPerSecond float64
+	// cpuMicros is both processes' CPU time for each message, in a run with a fixed count.
+	cpuMicros float64
 }
 
 // A metric is the figure that a row takes from a sample.
@@ -182,6 +189,8 @@ type metric struct {
 
 var (
 	latency       = &metric{"µs", true, func(s sample, _ int) float64 { return s.medianMicros }}
+	tailLatency   = &metric{"µs", true, func(s sample, _ int) float64 { return s.p99Micros }}
+	cpuPerGiB     = &metric{"ms/GiB", true, func(s sample, size int) float64 { return s.cpuMicros / 1e3 * (1 << 30) / float64(size) }}
 	meanTime      = &metric{"µs", true, func(s sample, _ int) float64 { return 1e6 / s.messagesPerSecond }}
 	rate          = &metric{"M/s", false, func(s sample, _ int) float64 { return s.messagesPerSecond / 1e6 }}
 	slowBandwidth = &metric{"MiB/s", false, func(s sample, size int) float64 { return s.messagesPerSecond * float64(size) / mib }}

@@ -52,7 +52,7 @@ func drawSweep() (groups []group, err error) {
 		return nil, err
 	}
 	log.Printf("seed %d: sizes %v", *seed, sizes)
-	for _, lane := range []string{"shm", "tcp"} {
+	for _, lane := range lanes {
 		first := 0
 		for i, op := range operations {
 			// Neighbours with one peer share its runs.

@@ -44,24 +44,24 @@ func plotSweep(dir string, results []result) error {
 	if dir == "" {
 		return nil
 	}
-	lanes := map[string][]*plot.Plot{}
+	byLane := map[string][]*plot.Plot{}
 	for _, curve := range byCurve(steady(results)) {
 		p, err := plotCurve(curve)
 		if err != nil {
 			return err
 		}
-		lanes[curve[0].row.lane] = append(lanes[curve[0].row.lane], p)
+		byLane[curve[0].row.lane] = append(byLane[curve[0].row.lane], p)
 	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	for lane, plots := range lanes {
+	for lane, plots := range byLane {
 		columns := min(2, len(plots))
 		tiles := draw.Tiles{Cols: columns, Rows: (len(plots) + columns - 1) / columns, PadX: 16, PadY: 16, PadTop: 8, PadBottom: 8, PadLeft: 8, PadRight: 16}
 		canvas := vgsvg.New(vg.Length(400*tiles.Cols), vg.Length(270*tiles.Rows))
 		page := draw.New(canvas)
 		page.SetColor(color.White)
-		page.Fill(page.Rectangle.Path())
+		page.Fill(page.Path())
 		for i, p := range plots {
 			p.Draw(tiles.At(page, i%columns, i/columns))
 		}
@@ -78,10 +78,9 @@ func plotSweep(dir string, results []result) error {
 
 func plotCurve(curve []result) (*plot.Plot, error) {
 	p := plot.New()
-	p.Title.Text, p.Y.Label.Text = curve[0].curve(), curve[0].row.metric.unit
-	p.X.Label.Text = "cores near: solid; far: dashed"
+	p.Title.Text, p.Y.Label.Text = curve[0].curve()+" (cores near: solid; far: dashed)", curve[0].row.metric.unit
 	p.X.Scale, p.Y.Scale = plot.LogScale{}, plot.LogScale{}
-	p.X.Tick.Marker, p.Y.Tick.Marker = plot.TickerFunc(sizeTicks), plot.LogTicks{Prec: 1}
+	p.X.Tick.Marker, p.Y.Tick.Marker = plot.TickerFunc(sizeTicks), plot.LogTicks{Prec: -1}
 	p.Legend.Top, p.Legend.Left = curve[0].row.metric.lowerIsBetter, curve[0].row.metric.lowerIsBetter
 	grid := plotter.NewGrid()
 	grid.Horizontal.Color, grid.Vertical.Color = color.Gray{225}, color.Gray{225}

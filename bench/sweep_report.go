@@ -57,6 +57,12 @@ func printSweep(w io.Writer, results []result) {
 
 	behind := slices.DeleteFunc(steady(results), func(r result) bool { return r.row.peer == nobody || r.ratio() >= 1 })
 	slices.SortStableFunc(behind, func(a, b result) int { return cmp.Compare(a.ratio(), b.ratio()) })
+	listed := map[string]bool{} // A size is listed once, against the faster setting.
+	behind = slices.DeleteFunc(behind, func(r result) (again bool) {
+		key := fmt.Sprint(r.curve(), r.row.size, r.placement)
+		again, listed[key] = listed[key], true
+		return again
+	})
 	fmt.Fprintf(w, "\nBehind UCX, worst first: %d\n\n", len(behind))
 	for _, r := range behind {
 		fmt.Fprintf(w, "- %s %s at %s B (%v): %s against %s of %v\n", r.ratioText(), r.curve(), r.bytes(), r.placement, r.figure(r.ours), r.figure(r.peer), r.row.peer)

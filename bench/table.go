@@ -21,7 +21,7 @@ func newResult(r row, p placement, ours, peer []reading) result {
 	made := result{row: r, placement: p}
 	figures := func(readings []reading) (all []float64) {
 		for _, one := range readings {
-			all, made.lines = append(all, one.figure), append(made.lines, float64(one.before), float64(one.after))
+			all, made.lines = append(all, r.metric.of(one.sample, r.size)), append(made.lines, float64(one.before), float64(one.after))
 		}
 		return all
 	}
@@ -40,6 +40,9 @@ func (r result) ratio() float64 {
 // ratioText rounds down, which keeps a near miss from looking like its target.
 func (r result) ratioText() string {
 	text := fmt.Sprintf("%.2f×", math.Floor(r.ratio()*100)/100)
+	if r.ratio() < 0.1 {
+		text = fmt.Sprintf("1/%.0f×", math.Ceil(1/r.ratio()))
+	}
 	if r.placement == moved {
 		return "(" + text + ")"
 	}
@@ -49,6 +52,9 @@ func (r result) ratioText() string {
 func (r result) cores() string {
 	if r.placement == moved {
 		return moved.String()
+	}
+	if stats.Median(r.lines) == 0 {
+		return "not timed"
 	}
 	return fmt.Sprintf("%v, %.0f ns", r.placement, stats.Median(r.lines))
 }

@@ -55,13 +55,17 @@ func parseUCX(out string) (sample, error) {
 	var heading []string
 	for line := range strings.Lines(out) {
 		cells := strings.Split(strings.TrimSpace(line), ",")
-		median, messages := slices.Index(heading, "50.0_percentile_lat"), slices.Index(heading, "overall_mr")
+		median, mean, messages := slices.Index(heading, "50.0_percentile_lat"), slices.Index(heading, "overall_lat"), slices.Index(heading, "overall_mr")
 		if slices.Contains(cells, "iterations") {
 			heading = cells
-		} else if len(cells) == len(heading) && median >= 0 && messages >= 0 {
+		} else if len(cells) == len(heading) && min(median, mean, messages) >= 0 {
 			micros, err1 := strconv.ParseFloat(cells[median], 64)
-			perSecond, err2 := strconv.ParseFloat(cells[messages], 64)
-			return sample{micros, perSecond}, errors.Join(err1, err2)
+			meanMicros, err2 := strconv.ParseFloat(cells[mean], 64)
+			perSecond, err3 := strconv.ParseFloat(cells[messages], 64)
+			if meanMicros > 100 { // The rate is printed as a whole number, and so has too few digits here.
+				perSecond = 1e6 / meanMicros
+			}
+			return sample{medianMicros: micros, messagesPerSecond: perSecond}, errors.Join(err1, err2, err3)
 		}
 	}
 	return sample{}, fmt.Errorf("ucx_perftest printed no result:\n%s", out)

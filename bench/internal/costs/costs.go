@@ -1,5 +1,6 @@
 // Package costs measures what Wasmlane costs beside raw speed: allocations,
-// pauses, start-up, idling and scale. It uses the public API alone, between this
+// pauses, start-up, idling and scale. It also runs the workloads, which are ways of
+// using the library that `wasmlane perf` does not time. It uses the public API alone, between this
 // process and a peer process, with the default policy loaded as wasm unless a
 // measurement is about that. It reads /proc, and so runs only on Linux.
 package costs

@@ -50,15 +50,21 @@ func joining(l *lab) ([]Figure, error) {
 	return []Figure{medianMillis(fmt.Sprintf("%d processes start, join and pass a barrier", l.Ranks), 2000, times)}, nil
 }
 
-func timeJoin(ctx context.Context, size int) (time.Duration, error) {
-	// No rank listens on this address but for the store, so none can be given its port.
+// freeMaster returns an address for a job's store. No rank listens on that host, so none can be given its port.
+func freeMaster() (string, error) {
 	listener, err := net.Listen("tcp", "127.0.0.2:0")
+	if err != nil {
+		return "", err
+	}
+	defer listener.Close()
+	return listener.Addr().String(), nil
+}
+
+func timeJoin(ctx context.Context, size int) (time.Duration, error) {
+	master, err := freeMaster()
 	if err != nil {
 		return 0, err
 	}
-	master := listener.Addr().String()
-	listener.Close()
-
 	ranks := make([]*role.Process, size)
 	ctx, cancel := context.WithCancel(ctx)
 	defer func() {

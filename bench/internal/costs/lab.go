@@ -73,14 +73,19 @@ type pair struct {
 }
 
 func (l *lab) start(policy string, lanes ...string) (p pair, err error) {
+	if p, err = l.startPeer(policy); err == nil {
+		p.node, err = l.open(policy, lanes...)
+	}
+	return p, err
+}
+
+// startPeer returns a pair that has no node yet.
+func (l *lab) startPeer(policy string) (p pair, err error) {
 	if p.peer, err = role.Start(l.ctx, PeerRole, policy); err != nil {
 		return p, err
 	}
 	l.onClear(p.peer.Stop)
-	if _, err := fmt.Sscan(p.peer.Greeting, &p.address, &p.opened); err != nil {
-		return p, err
-	}
-	p.node, err = l.open(policy, lanes...)
+	_, err = fmt.Sscan(p.peer.Greeting, &p.address, &p.opened)
 	return p, err
 }
 

@@ -23,11 +23,8 @@ const (
 	echoMethod = "echo"
 )
 
-// The peer's handlers. It counts messages to countID, and answers one to tallyID with the count.
-const (
-	countID core.HandlerID = iota + 1
-	tallyID
-)
+// countID is the peer's counter.
+const countID core.HandlerID = 1
 
 const (
 	echoTag   = 1
@@ -59,17 +56,23 @@ func Peer(args []string) error {
 		go echo(ep)
 		return nil, nil
 	})
-	var count uint64 // Only one endpoint sends these.
-	node.Handle(countID, func(core.Message) { count++ })
-	node.Handle(tallyID, func(m core.Message) {
-		_ = m.Reply(tallyID, nil, binary.LittleEndian.AppendUint64(nil, count)) // The asker has a deadline.
-		count = 0
-	})
+	serveCount(node, countID)
+	serveWorkloads(node)
 	address, err := node.Listen("127.0.0.1:0")
 	if err != nil {
 		return err
 	}
 	return role.Greet(fmt.Sprint(address, " ", int64(opened)))
+}
+
+// serveCount counts one endpoint's messages to id, and answers a message to the next id with the count.
+func serveCount(node *core.Node, id core.HandlerID) {
+	var count uint64
+	node.Handle(id, func(core.Message) { count++ })
+	node.Handle(id+1, func(m core.Message) {
+		_ = m.Reply(id+1, nil, binary.LittleEndian.AppendUint64(nil, count)) // The asker has a deadline.
+		count = 0
+	})
 }
 
 // echo lasts as long as its endpoint.

@@ -1,6 +1,7 @@
 package costs
 
 import (
+	"context"
 	"encoding/binary"
 	"fmt"
 	"time"
@@ -45,22 +46,28 @@ func repeat(n int, operation func() error) error {
 	return nil
 }
 
-// confirm waits until the peer has handled the messages to countID, and checks their number.
-func (l *lab) confirm(p pair, sent int) error {
+func (l *lab) confirm(p pair, sent int) error { return confirm(l.ctx, p.node, p.ep, countID, sent) }
+
+// confirm waits until the other side has handled the messages to its counter, and checks their number.
+func confirm(ctx context.Context, node *core.Node, ep *core.Endpoint, counter core.HandlerID, sent int) error {
 	answer := make(chan uint64, 1)
-	p.node.Handle(tallyID, func(m core.Message) { answer <- binary.LittleEndian.Uint64(m.Payload) })
-	if err := p.ep.Send(l.ctx, tallyID, nil); err != nil {
+	node.Handle(counter+1, func(m core.Message) { answer <- binary.LittleEndian.Uint64(m.Payload) })
+	if err := ep.Send(ctx, counter+1, nil); err != nil {
 		return err
 	}
 	select {
-	case <-l.ctx.Done():
-		return l.ctx.Err()
+	case <-ctx.Done():
+		return ctx.Err()
 	case handled := <-answer:
-		if handled != uint64(sent) {
-			return fmt.Errorf("%d messages were sent and %d handled", sent, handled)
-		}
-		return nil
+		return checkCount(sent, handled)
 	}
+}
+
+func checkCount(sent int, handled uint64) error {
+	if handled != uint64(sent) {
+		return fmt.Errorf("%d were sent and %d arrived", sent, handled)
+	}
+	return nil
 }
 
 // rate returns how many millions of small messages the peer confirms in a second.
