@@ -27,6 +27,28 @@ func openNode(t *testing.T, lanes ...string) *core.Node {
 	return node
 }
 
+func TestScriptGivesEachLineItsOwnSettings(t *testing.T) {
+	var got []string
+	follow := func(script string) error {
+		return defaultOptions().follow(t.Context(), strings.NewReader(script), func(o options) error {
+			got = append(got, fmt.Sprint(o.Test, o.sizes, o.Window, o.quota.messages))
+			return nil
+		})
+	}
+	err := follow("TAG_BW --size 1k --window 4 --iters 9\r\n\n# a note\n am_bw --size 8 # another")
+	if want := "[tag_bw[1024] 4 9 am_bw[8] 32 0]"; err != nil || fmt.Sprint(got) != want {
+		t.Errorf("got %v, %v; want %s", got, err, want)
+	}
+	for line, cause := range map[string]string{
+		"allreduce": "unknown test", "am_bw --lane tcp": "unknown flag", "am_lat --window 2": "does not apply",
+		"am_bw --iters 1 --duration 1s": "none of the others", "am_bw --duration 0s": "more than 0",
+	} {
+		if err := follow("\n" + line); err == nil || !strings.HasPrefix(err.Error(), "line 2: ") || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%s: got %v; want %q on line 2", line, err, cause)
+		}
+	}
+}
+
 func listen(t *testing.T, node *core.Node) string {
 	addr, err := node.Listen("127.0.0.1:0")
 	if err != nil {
