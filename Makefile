@@ -7,7 +7,9 @@ PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 windows/amd64
 
 # For example: make bench ROWS='shm tag_bw' ROUNDS=3
 ROWS ?=
-ROUNDS ?= $(if $(filter bench-sweep,$@),1,5)
+ROUNDS ?= 5
+bench-sweep: ROUNDS = 1
+bench-usage: ROUNDS = 3
 
 # For example: make bench-sweep ROWS='shm tag_bw' SIZES=1k-64k SEED=7 PLOTS=docs/images
 SIZES ?=
@@ -17,7 +19,7 @@ PLOTS ?= bin/plots
 # For example: make soak SOAK=30s
 SOAK ?= 10m
 
-.PHONY: build build-verbs test-verbs bench-verbs demo test test-race test-browser test-netns test-guests test-interop test-etcd test-mpirun test-scale soak lint generate check-generated cross bench bench-peers bench-sweep bench-costs bench-go bench-driver
+.PHONY: build build-verbs test-verbs bench-verbs demo test test-race test-browser test-netns test-guests test-interop test-etcd test-mpirun test-scale soak lint generate check-generated cross bench bench-peers bench-sweep bench-usage bench-costs bench-go bench-driver
 
 # Benchmarks must not share the machine with each other.
 .NOTPARALLEL:
@@ -109,6 +111,9 @@ bench bench-peers: bench-driver bin/mpi-allreduce $(filter .tools/%,$(UCX_PERFTE
 
 bench-sweep: bench-driver $(filter .tools/%,$(UCX_PERFTEST))
 	$(ISOLATED) $(BENCH) -ucx '$(UCX_PERFTEST)' -part sweep -duration 100ms -sizes '$(SIZES)' -seed '$(SEED)' -plots '$(PLOTS)'
+
+bench-usage: bench-driver $(filter .tools/%,$(UCX_PERFTEST))
+	$(ISOLATED) $(BENCH) -ucx '$(UCX_PERFTEST)' -part usage -duration 100ms
 
 # Needs perftest too.
 bench-verbs: build-verbs bench-driver
