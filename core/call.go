@@ -63,7 +63,7 @@ func (n *Node) handleCall(method string, handler func(context.Context, Call) ([]
 func (e *Endpoint) Call(ctx context.Context, method string, request []byte, bulk ...Bulk) ([]byte, error) {
 	var keys []Key
 	for _, b := range bulk {
-		region := e.node.Register(b.data)
+		region := e.node.regions.Register(b.data)
 		defer region.Close()
 		keys = append(keys, region.Key(b.rights))
 	}

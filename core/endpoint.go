@@ -108,7 +108,7 @@ func (e *Endpoint) assemble(expiry time.Duration) {
 	n, owner, limits := e.node, (*consumer)(e), e.node.config.Limits
 	s := session.New(session.Config{
 		Engine: n.engine, Credit: n.budgets.backlog, Replay: limits.Replay, Queue: limits.Replies,
-		LaneTimeout: n.config.LaneTimeout, Expiry: expiry,
+		LaneTimeout: n.config.LaneTimeout, Expiry: expiry, Cover: n.regions.Cover,
 	})
 	e.session, e.transfers = s, rendezvous.New(s)
 	e.loans = loan.NewPool(s, e.transfers, limits.Loans, e.local && e.forbids(sdk.KindSHM) == "")

@@ -38,8 +38,16 @@ const (
 )
 
 // Register makes data a region. The node serves its peers' accesses by itself,
-// at any moment, until the region's Close.
-func (n *Node) Register(data []byte) *Region { return n.regions.Register(data) }
+// at any moment, until the region's Close. Under RDMA it also keeps data pinned
+// once a transfer has used it, so register the buffers that you put from or receive into.
+func (n *Node) Register(data []byte) *Region { return n.keepPinned(n.regions.Register(data)) }
+
+func (n *Node) keepPinned(region *Region) *Region {
+	if n.rdma != nil {
+		n.regions.LendPins(region)
+	}
+	return region
+}
 
 // Alloc makes a region of size zeroed bytes. A peer on this host whose key can
 // read maps it, and then reaches it at the speed of memory. The region's Bytes
@@ -49,7 +57,7 @@ func (n *Node) Alloc(size int) (*Region, error) {
 	if err != nil {
 		return nil, &Error{Op: "alloc", Err: err}
 	}
-	return region, nil
+	return n.keepPinned(region), nil
 }
 
 // Put writes src at offset in the peer's region, and returns when it is there.

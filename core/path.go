@@ -66,7 +66,9 @@ func (e *Endpoint) pathName(p *path) string {
 
 // forbids returns why a kind of lane may not carry data, if so.
 func (e *Endpoint) forbids(kind string) string {
-	omits := func(allowed []string) bool { return (len(allowed) > 0 || kind == sdk.KindVerbs) && !slices.Contains(allowed, kind) }
+	omits := func(allowed []string) bool {
+		return (len(allowed) > 0 || kind == sdk.KindVerbs) && !slices.Contains(allowed, kind)
+	}
 	switch {
 	case omits(e.node.config.Lanes):
 		return "this node's settings do not allow " + kind

@@ -87,7 +87,7 @@ func TestVerbsLargePayloadsAreNotSentInFrames(t *testing.T) {
 	data, room := payload(1, size), make([]byte, size)
 	region, pinned := p.server.Register(room), pinnedKiB(t)
 	key, loan := region.Key(CanAll), orPanic(p.out.NewLoan(size))
-	defer loan.Release()
+	defer func() { must(t, loan.Release()) }()
 	copy(loan.Bytes(), data)
 	handled := make(chan struct{}, 1)
 	p.server.Handle(1, func(m Message) { copy(room, m.Payload); handled <- struct{}{} })
@@ -128,6 +128,24 @@ func TestVerbsPutAndGetNeedNoHelpFromTheOwner(t *testing.T) {
 	if failures := laneNamed(e, "verbs/rxe0").Failures; failures != 0 {
 		t.Fatalf("%d failures", failures)
 	}
+}
+
+func TestVerbsBuffersInARegionShareItsPin(t *testing.T) {
+	enableVerbs(t, "rxe0")
+	const part = 256 << 10
+	p, ctx, memory := connect(t, onlyVerbs, Config{}), soon(t), make([]byte, 8*part)
+	before, region := pinnedKiB(t), p.client.Register(memory)
+	receive := func(into []byte, seed uint64) {
+		must(t, same(WaitAll(ctx, p.out.StartRecvTag(1, ExactTag, into), p.in.StartSendTag(ctx, 1, payload(seed, part))), into, payload(seed, part)))
+	}
+	receive(memory[:part], 1)
+	eventually(t, "the region to stay pinned", func() bool { return pinnedKiB(t) >= before+len(memory)>>10 })
+	receive(memory[3*part+5:][:part], 2)
+	receive(memory[7*part:], 3)
+	must(t, same(nil, memory[:part], payload(1, part)))
+	must(t, region.Close())
+	receive(memory[:part], 4)
+	eventually(t, "all to be unpinned", func() bool { return pinnedKiB(t) == before })
 }
 
 func TestVerbsMemoryMappedAgainAtOneAddressIsFresh(t *testing.T) {

@@ -1,7 +1,5 @@
 package hostfabric
 
-import "errors"
-
 // A Mover is a lane whose network card copies between this process's memory and
 // the peer's, with no help from the peer's processor. Once the lane has closed,
 // the card reaches no memory for it. Pinner is safe from any goroutine; the
@@ -50,10 +48,9 @@ type Pinner interface {
 	// Pin makes data, which is not empty, reachable until Release. It may be slow.
 	// It tells the user why it failed, so the caller only has to copy instead.
 	Pin(data []byte, access Access) (Pinned, error)
+	// Closed reports whether the last of its lanes has closed, which released all that it pinned.
+	Closed() bool
 }
-
-// ErrPinnerClosed is Pin's answer once the last of a Pinner's lanes has closed.
-var ErrPinnerClosed = errors.New("the device has been closed")
 
 // Pinned is memory that a card can reach. It is safe for concurrent use.
 type Pinned interface {
@@ -63,6 +60,4 @@ type Pinned interface {
 	// Release returns when the card no longer reaches the memory; a move that still
 	// wants it fails its lane. It may be called again.
 	Release()
-	// Released also turns true when the last of the Pinner's lanes closes.
-	Released() bool
 }

@@ -5,8 +5,8 @@ package verbs
 import (
 	"errors"
 	"fmt"
+	"net"
 	"sync"
-	"sync/atomic"
 
 	"github.com/docker/go-units"
 	"golang.org/x/sys/unix"
@@ -22,10 +22,9 @@ type pins struct {
 }
 
 type pinned struct {
-	device   *device
-	region   ibv.Region
-	once     sync.Once
-	released atomic.Bool
+	device *device
+	region ibv.Region
+	once   sync.Once
 }
 
 // Pin implements hostfabric.Pinner.
@@ -33,7 +32,7 @@ func (d *device) Pin(data []byte, access hostfabric.Access) (hostfabric.Pinned, 
 	d.life.RLock()
 	defer d.life.RUnlock()
 	if d.closed {
-		return nil, hostfabric.ErrPinnerClosed
+		return nil, net.ErrClosed
 	}
 	p, err := d.register(data, access)
 	if err != nil {
@@ -41,6 +40,13 @@ func (d *device) Pin(data []byte, access hostfabric.Access) (hostfabric.Pinned, 
 		return nil, err
 	}
 	return p, nil
+}
+
+// Closed implements hostfabric.Pinner.
+func (d *device) Closed() bool {
+	d.life.RLock()
+	defer d.life.RUnlock()
+	return d.closed
 }
 
 func (d *device) register(data []byte, access hostfabric.Access) (*pinned, error) {
@@ -89,12 +95,9 @@ func (p *pinned) Remote() hostfabric.Place {
 	return hostfabric.Place{Address: p.region.Address, Key: uint64(p.region.RKey)}
 }
 
-func (p *pinned) Released() bool { return p.released.Load() }
-
 // Release stays listed until it is done, so that the device's close waits for it in once.
 func (p *pinned) Release() {
 	p.once.Do(func() {
-		p.released.Store(true)
 		p.region.Close()
 		list := &p.device.pins
 		list.mu.Lock()

@@ -76,3 +76,6 @@ func apply[T uint32 | uint64, W atomicWord[T]](word W, operator Operator, operan
 		}
 	}
 }
+
+// address only orders and compares slices, whose memory Go's collector never moves once a region holds it.
+func address(data []byte) uintptr { return uintptr(unsafe.Pointer(unsafe.SliceData(data))) }

@@ -1,8 +1,6 @@
 package rma
 
 import (
-	"slices"
-
 	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/protocols/rendezvous"
@@ -122,42 +120,9 @@ func (s *server) expose(id uint64, secret token, laneID uint64, bodyLength int) 
 		s.session.Unlock()
 		var place hostfabric.Place
 		if g, found := s.registry.find(secret); found && pinner != nil {
-			place = g.region.pin(pinner, g.key.rights)
+			place = g.region.expose(pinner, g.key.rights)
 		}
 		s.session.Lock()
 		s.answer(wire.Expose, id, bodyLength, [3]uint64{place.Address, place.Key}, nil)
 	})
-}
-
-// A regionPin lets one card serve the keys with some rights.
-type regionPin struct {
-	hostfabric.Pinned
-	pinner hostfabric.Pinner
-	access hostfabric.Access
-}
-
-// pin returns the region's place for a peer, or the zero one.
-func (r *Region) pin(pinner hostfabric.Pinner, rights Rights) hostfabric.Place {
-	var access hostfabric.Access
-	if rights&Read != 0 {
-		access |= hostfabric.RemoteRead
-	}
-	if rights&Write != 0 {
-		access |= hostfabric.RemoteWrite
-	}
-	r.pinning.Lock()
-	defer r.pinning.Unlock()
-	if access == 0 || len(r.data) == 0 || r.closed {
-		return hostfabric.Place{}
-	}
-	r.pins = slices.DeleteFunc(r.pins, regionPin.Released)
-	if i := slices.IndexFunc(r.pins, func(p regionPin) bool { return p.pinner == pinner && p.access == access }); i >= 0 {
-		return r.pins[i].Remote()
-	}
-	pinned, err := pinner.Pin(r.data, access)
-	if err != nil {
-		return hostfabric.Place{}
-	}
-	r.pins = append(r.pins, regionPin{pinned, pinner, access})
-	return pinned.Remote()
 }

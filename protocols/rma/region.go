@@ -32,6 +32,7 @@ const (
 type Registry struct {
 	mu     sync.RWMutex
 	grants map[token]grant
+	covers covers
 }
 
 type grant struct {
@@ -44,6 +45,7 @@ type Region struct {
 	registry *Registry
 	data     []byte
 	memory   *sharedmem.Memory // nil unless from Alloc
+	lends    bool
 
 	// mu is held for reading during each access, so that none outlasts Close.
 	mu        sync.RWMutex
@@ -123,14 +125,14 @@ func (r *Region) Close() error {
 	}
 	r.registry.mu.Unlock()
 	r.mu.Unlock()
-	for _, p := range r.pins {
-		p.Release()
-	}
-	r.pins = nil
 	r.pinning.Unlock()
 	for _, t := range transfers {
 		t.abort()
 	}
+	if r.lends {
+		r.registry.covers.remove(r)
+	}
+	r.unpin()
 	if wasClosed {
 		return fmt.Errorf("wasmlane: close region: %w", net.ErrClosed)
 	}

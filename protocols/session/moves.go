@@ -18,10 +18,10 @@ type Initiator interface {
 }
 
 // A move is one that a lane's card has been given: for an Initiator, or else to read
-// part of a pinned chunk. One without memory marks the end of such a chunk.
+// part of a pinned chunk. One without a number marks the end of such a chunk.
 type move struct {
-	pinned hostfabric.Pinned
-	by     Initiator
+	pin
+	by Initiator
 	// number is the mover's for it.
 	number           uint64
 	transfer, offset uint64
@@ -81,13 +81,18 @@ func (l *Lane) startLocked(m move, local []byte, remote hostfabric.Place, write 
 	if write {
 		access = 0
 	}
-	if m.pinned = l.pin(local, access); m.pinned == nil {
-		return false
+	config := &l.session.config
+	place, covered := config.Cover(l.mover.Pinner(), local, access, config.Engine.Go)
+	if !covered {
+		if m.pinned = l.pin(local, access); m.pinned == nil {
+			return false
+		}
+		place = m.pinned.Local()
 	}
 	l.started++
 	m.number, m.length, m.write, m.wanted = l.started, len(local), write, true
 	l.moves.Push(m)
-	l.mover.Start(hostfabric.Move{Local: m.pinned.Local(), Remote: remote, Length: len(local), Write: write})
+	l.mover.Start(hostfabric.Move{Local: place, Remote: remote, Length: len(local), Write: write})
 	l.armed = false
 	return true
 }
@@ -101,7 +106,7 @@ func (l *Lane) recallLocked(pick func(*move) bool) {
 	for i := l.moves.Len() - 1; i >= 0; i-- {
 		if m := l.moves.Ref(i); m.wanted && pick(m) {
 			failed = l.mover.Recall(m.number) || failed
-			m.pinned.Release()
+			m.unpin()
 			m.wanted, m.by = false, nil
 		}
 	}
@@ -116,12 +121,12 @@ func (s *Session) reapLocked(lane *Lane) error {
 	for lane.moves.Len() > 0 && lane.moves.At(0).number <= lane.mover.Moved() {
 		m := lane.moves.Pop()
 		s.rx.pass.activity |= progress.Traffic
-		if m.pinned == nil {
+		if m.number == 0 {
 			lane.unreadChunks--
 			s.stripeLandedLocked(lane)
 			continue
 		}
-		m.pinned.Release()
+		m.unpin()
 		lane.spoke, lane.patience = true, sideLanePolls
 		if m.write {
 			lane.inPlace.Add(uint64(m.length))
@@ -148,10 +153,7 @@ func (l *Lane) unpinAll() (orphans []Initiator) {
 	}
 	for l.moves.Len() > 0 {
 		m := l.moves.Pop()
-		if m.pinned != nil {
-			m.pinned.Release()
-		}
-		if m.by != nil {
+		if m.unpin(); m.by != nil {
 			orphans = append(orphans, m.by)
 		}
 	}

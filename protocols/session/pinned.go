@@ -81,10 +81,13 @@ func (s *Session) WithdrawChunksLocked(transfer uint64) {
 	}
 }
 
-func (c *stripe) unpin() {
-	if c.pinned != nil {
-		c.pinned.Release()
-		c.pinned = nil
+// A pin is memory that was pinned for one chunk or move, if any was.
+type pin struct{ pinned hostfabric.Pinned }
+
+func (p *pin) unpin() {
+	if p.pinned != nil {
+		p.pinned.Release()
+		p.pinned = nil
 	}
 }
 

@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/internal/budget"
 	"github.com/wasmlane/wasmlane/internal/progress"
 	"github.com/wasmlane/wasmlane/protocols/wire"
@@ -32,6 +33,9 @@ type Config struct {
 	// LaneTimeout is how long a lane may ignore a probe. Expiry is how long the
 	// session lasts without a lane.
 	LaneTimeout, Expiry time.Duration
+	// Cover returns data's place for this side's moves, if it lies in memory that is
+	// kept pinned. It does not block, and leaves slow work to aside.
+	Cover func(pinner hostfabric.Pinner, data []byte, access hostfabric.Access, aside func(func())) (hostfabric.Place, bool)
 }
 
 // A Protocol gives meaning to some kinds of frame. The session is locked during both calls.

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/internal/cpu"
 	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/protocols/internal/fifo"
@@ -42,7 +41,7 @@ type stripe struct {
 	length           int
 	at               time.Duration
 	doubled          bool
-	pinned           hostfabric.Pinned
+	pin
 }
 
 // allowance returns how large a chunk the rail may take now.

@@ -15,6 +15,7 @@ import (
 func putBwClient(ctx context.Context, t *trial) (runner, error) {
 	return t.rate(each(t.Senders, func(i int) sender {
 		window, key, src, remote, done := t.ep.Window(t.Window), t.Key, t.newSource(i), t.layout().cursor(i), t.countHere(i)
+		t.register(src.ring)
 		put := func(ctx context.Context, n int) error {
 			for range n {
 				if err := window.Put(ctx, key, remote.advance(), src.next()); err != nil {
@@ -37,12 +38,19 @@ func putBwClient(ctx context.Context, t *trial) (runner, error) {
 	})), t.mapRegion(ctx)
 }
 
+// register spares an RDMA card from pinning the buffers for each access. No peer gets a key.
+func (t *trial) register(buffers *ring) {
+	region := t.node.Register(buffers.memory)
+	t.cleanups = append(t.cleanups, func() { region.Close() })
+}
+
 // putBwServer checks in its own memory what a lap has written.
 func putBwServer(s *session) error { return s.serveRegion(pattern.Matches) }
 
 func getBwClient(ctx context.Context, t *trial) (runner, error) {
 	return t.rate(each(t.Senders, func(i int) sender {
 		window, key, buffers, remote, done := t.ep.Window(t.Window), t.Key, t.layout().newRing(), t.layout().cursor(i), t.countHere(i)
+		t.register(buffers)
 		get := func(ctx context.Context, n int) error {
 			for range n {
 				if err := window.Get(ctx, key, remote.advance(), buffers.next()); err != nil {
