@@ -23,13 +23,15 @@ type Config struct {
 	Rank, Size int
 	// Master is the host and port at which rank 0 keeps the store.
 	Master string
-	// Job tells this job from others that use the same store.
+	// Job tells this job from others that use the same store. With a Store it is
+	// required, unless WASMLANE_JOB_ID, a master or the launcher names the job.
 	Job string
 	// Store replaces the one in rank 0, and so Master.
 	Store Store
 	// Listen is the host, or host and port, on which this rank listens. Rank 0 keeps
 	// its store on that host too. The default is WASMLANE_GROUP_LISTEN, or else the
-	// address by which this rank reaches the store: loopback, for a local job.
+	// address by which this rank reaches the store: loopback, for a local job. If the
+	// store's name resolves to loopback here and the job may span hosts, it is every address.
 	Listen string
 
 	// JoinTimeout bounds Join. The default is WASMLANE_JOIN_TIMEOUT, or else 5 minutes.
@@ -42,6 +44,9 @@ type Config struct {
 	Node *core.Node
 	// Logger hears who is being waited for. The default is slog.Default().
 	Logger *slog.Logger
+
+	// local says that the launcher has put every rank on this host.
+	local bool
 }
 
 const (
@@ -53,15 +58,8 @@ const (
 // settle returns a checked copy of c with the defaults filled in.
 func (c Config) settle() (Config, error) {
 	c.Master, c.Job = strings.TrimSpace(c.Master), strings.TrimSpace(c.Job)
-	if c.Size == 0 && c.Rank == 0 {
-		found, err := launch.Detect(os.LookupEnv)
-		if err != nil && (!errors.Is(err, launch.ErrNoMaster) || c.Store == nil && c.Master == "") {
-			return c, err
-		}
-		if c.Store != nil {
-			found.ID = found.ClusterID()
-		}
-		c.Rank, c.Size, c.Master, c.Job = found.Rank, found.Size, cmp.Or(c.Master, found.Master), cmp.Or(c.Job, found.ID)
+	if err := c.identify(); err != nil {
+		return c, err
 	}
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	c.Listen = cmp.Or(strings.TrimSpace(c.Listen), strings.TrimSpace(os.Getenv("WASMLANE_GROUP_LISTEN")))
@@ -72,6 +70,8 @@ func (c Config) settle() (Config, error) {
 		problems = append(problems, fmt.Errorf("the size is %d, and must be from 1 to %d", c.Size, maxSize))
 	case c.Rank < 0 || c.Rank >= c.Size:
 		problems = append(problems, fmt.Errorf("the rank is %d, and must be from 0 to %d", c.Rank, c.Size-1))
+	case c.Size > 1 && c.Store != nil && c.Job == "":
+		problems = append(problems, errors.New("nothing tells this job from others in the store: set Config.Job or WASMLANE_JOB_ID"))
 	case c.Size > 1 && c.Store == nil:
 		_, port, _ := net.SplitHostPort(c.Master) // Without a port there is no number.
 		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 || c.Master[0] == ':' {
@@ -79,6 +79,29 @@ func (c Config) settle() (Config, error) {
 		}
 	}
 	return c, errors.Join(problems...)
+}
+
+// identify fills in what the environment says of the job.
+func (c *Config) identify() (err error) {
+	var found launch.Job
+	switch {
+	case c.Size == 0 && c.Rank == 0:
+		found, err = launch.Detect(os.LookupEnv)
+		if err != nil && (!errors.Is(err, launch.ErrNoMaster) || c.Store == nil && c.Master == "") {
+			return err
+		}
+		c.Rank, c.Size, c.Master, c.local = found.Rank, found.Size, cmp.Or(c.Master, found.Master), found.Local
+	case c.Store != nil:
+		found = launch.Unlaunched(os.LookupEnv)
+	}
+	if c.Store == nil || c.Job != "" {
+		c.Job = cmp.Or(c.Job, found.ID)
+		return nil
+	}
+	thisHost, err := os.Hostname()
+	found.Master = c.Master
+	c.Job = found.ClusterID(thisHost)
+	return err
 }
 
 func settleTimeout(field *time.Duration, variable string, fallback time.Duration) error {

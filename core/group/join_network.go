@@ -10,6 +10,7 @@ import (
 
 	"github.com/wasmlane/wasmlane/core"
 	"github.com/wasmlane/wasmlane/core/group/internal/embedded"
+	"github.com/wasmlane/wasmlane/core/group/internal/launch"
 )
 
 // resolvePause is the time between tries at a name that does not resolve, as a new pod's does not at first.
@@ -29,13 +30,9 @@ func (s *joining) open(ctx context.Context) error {
 			return s.unreachable(ctx, err)
 		}
 		// Debian, for one, resolves a host's own name to loopback, which is of no use to other hosts.
-		if name, _, _ := net.SplitHostPort(storeAddress); net.ParseIP(advertised).IsLoopback() && net.ParseIP(name) == nil && name != "localhost" {
-			if host != "" {
-				advertised = name
-			} else {
-				s.config.Logger.Warn("wasmlane: listening on loopback alone, since the store's name resolves to that here; "+
-					"for a job on several hosts set WASMLANE_GROUP_LISTEN=0.0.0.0", "name", name, "self", s.config.Rank)
-			}
+		name, _, _ := net.SplitHostPort(storeAddress)
+		if net.ParseIP(advertised).IsLoopback() && net.ParseIP(name) == nil && !launch.MeansLoopback(name) && !s.config.local {
+			host, advertised = cmp.Or(host, "0.0.0.0"), name
 		}
 	}
 	if s.store == nil {

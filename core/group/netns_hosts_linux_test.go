@@ -5,6 +5,7 @@ package group_test
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
@@ -49,6 +50,7 @@ func makeHosts(t *testing.T, count int) {
 const (
 	kubernetesVariables = "RANK=%d WORLD_SIZE=16 MASTER_ADDR=10.0.0.1 MASTER_PORT=29500"
 	srunVariables       = "SLURM_PROCID=%d SLURM_STEP_NUM_TASKS=16 SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_STEP_NODELIST=node[00-15]"
+	debianVariables     = "RANK=%d WORLD_SIZE=16 MASTER_ADDR=node00 OWN_ADDRESS=127.0.1.1"
 )
 
 // launchOnHosts starts rank 0 last, and leaves out the absent ranks.
@@ -85,7 +87,8 @@ func TestNetnsSixteenRanks(t *testing.T) {
 		"16 hosts by address":                  {kubernetesVariables, 1},
 		"16 hosts by name":                     {srunVariables, 1},
 		"4 hosts by name":                      {srunVariables, 4},
-		"4 hosts whose own names are loopback": {srunVariables + " OWN_ADDRESS=127.0.1.1 WASMLANE_GROUP_LISTEN=0.0.0.0", 4},
+		"4 hosts whose own names are loopback": {srunVariables + " OWN_ADDRESS=127.0.1.1", 4},
+		"the same, counted by the launcher":    {debianVariables + " LOCAL_WORLD_SIZE=4", 4},
 	} {
 		t.Run(name, func(t *testing.T) {
 			netnstest.Isolate(t, func(t *testing.T) {
@@ -102,9 +105,15 @@ func TestNetnsSixteenRanks(t *testing.T) {
 	}
 }
 
-func TestNetnsMasterWhoseNameIsLoopbackGivesTheCure(t *testing.T) {
+func TestNetnsLocalJobWhoseMasterIsANameStaysOnLoopback(t *testing.T) {
 	netnstest.Isolate(t, func(t *testing.T) {
-		launchOnHosts(t, srunVariables+" OWN_ADDRESS=127.0.1.1", 4)[0].awaitOutput("set WASMLANE_GROUP_LISTEN=0.0.0.0")
+		for _, l := range launchOnHosts(t, debianVariables+" LOCAL_WORLD_SIZE=16 "+launchedVariable+"=forever", hostCount) {
+			l.awaitOutput("is right")
+		}
+		sockets, err := exec.Command("ss", "--net", "node00", "--listening", "--tcp", "--numeric", "--no-header").Output()
+		if text := string(sockets); err != nil || strings.Count(text, "\n") != hostCount+1 || strings.Count(text, " 127.0.") != hostCount+1 {
+			t.Errorf("%v; want the store and each rank on loopback:\n%s", err, text)
+		}
 	})
 }
 

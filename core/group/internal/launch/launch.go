@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -22,15 +23,38 @@ type Job struct {
 	Rank, Size int
 	// Master is the host:port at which rank 0's store listens.
 	Master string
+	// Local says that the launcher has put every rank on this host.
+	Local bool
+	// named says that the launcher or the user has given this job an ID of its own.
+	named bool
 }
 
-// ClusterID is the ID for a store that many jobs share. Where a launcher gives
-// no ID of its own, only the host of rank 0 tells two jobs apart.
-func (j Job) ClusterID() string {
-	if j.Launcher == mpirun.name || j.Launcher == srun.name {
+const jobVariable = "WASMLANE_JOB_ID"
+
+// Unlaunched is what the environment says of a job whose program sets its own rank and size.
+func Unlaunched(lookup func(string) (string, bool)) Job {
+	id := environment(lookup).text(jobVariable)
+	return Job{ID: id, named: id != ""}
+}
+
+// ClusterID is the ID for a store that many jobs share, or empty if nothing tells this job from others.
+func (j Job) ClusterID(thisHost string) string {
+	master, _, _ := net.SplitHostPort(j.Master) // There may be none.
+	switch {
+	case j.named && (j.Master == "" || j.Launcher == mpirun.name || j.Launcher == srun.name):
 		return j.ID
+	case j.Master == "":
+		return ""
+	case !j.named && MeansLoopback(master):
+		return j.ID + "@" + j.Master + "@" + thisHost
 	}
 	return j.ID + "@" + j.Master
+}
+
+// MeansLoopback reports whether a name or address leads every host to itself.
+func MeansLoopback(host string) bool {
+	labels := strings.Split(strings.ToLower(host), ".")
+	return net.ParseIP(host).IsLoopback() || slices.Contains(labels, "localhost") || labels[0] == "ip6-localhost"
 }
 
 var (
@@ -48,6 +72,10 @@ type launcher struct {
 	rank, size []string
 	// id returns what tells this job from others.
 	id func(environment) []string
+	// named reports whether that is unique in the cluster.
+	named func(environment) bool
+	// local reports whether all of so many ranks are known to be on this host.
+	local func(env environment, size int) bool
 	// host finds rank 0 when MASTER_ADDR does not name it.
 	host func(environment, Job) (string, error)
 	// port is rank 0's port, or zero to derive one from the job's ID.
@@ -96,7 +124,8 @@ func (l launcher) read(env environment) (job Job, err error) {
 	if job.Rank, err = env.number(0, job.Size-1, l.rank...); err != nil {
 		return Job{}, fmt.Errorf("%w, for a job of size %d", err, job.Size)
 	}
-	job.ID = strings.Join(append([]string{l.name, env.text("WASMLANE_JOB_ID")}, l.id(env)...), ":")
+	job.ID = strings.Join(append([]string{l.name, env.text(jobVariable)}, l.id(env)...), ":")
+	job.named, job.Local = env.has(jobVariable) || l.named(env), l.local(env, job.Size)
 	job.Master, err = l.master(env, job)
 	return job, err
 }
@@ -146,3 +175,8 @@ func derivedPort(id string, env environment) int {
 }
 
 func masterPort(env environment) (int, error) { return env.port("MASTER_PORT") }
+
+// allCountedBy is launcher.local for a variable that counts this host's ranks.
+func allCountedBy(variable string) func(environment, int) bool {
+	return func(env environment, size int) bool { return env.canonical(variable) == strconv.Itoa(size) }
+}

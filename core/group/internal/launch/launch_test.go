@@ -103,13 +103,26 @@ func TestJobsAndRestartsStayApart(t *testing.T) {
 
 func TestJobsOnOtherHostsStayApartInASharedStore(t *testing.T) {
 	for _, env := range []string{byHand, byAgent} {
-		if id := mustDetect(t, env).ClusterID(); id == mustDetect(t, env+"|MASTER_ADDR=other").ClusterID() {
+		if id := mustDetect(t, env).ClusterID("a"); id == mustDetect(t, env+"|MASTER_ADDR=other").ClusterID("a") {
 			t.Errorf("both are %s", id)
+		}
+		if job := mustDetect(t, env+"|MASTER_ADDR=localhost"); job.ClusterID("a") == job.ClusterID("b") {
+			t.Errorf("with a master on loopback, both are %s", job.ClusterID("a"))
 		}
 	}
 	lost, _ := detect(byMpirun + "|OMPI_COMM_WORLD_RANK=0|" + daemonURI + "=788594688.1;tcp://10.0.0.2:4")
-	if id := mustDetect(t, byMpirun).ClusterID(); id != lost.ClusterID() {
-		t.Errorf("a rank that knows no master has %s, and the others %s", lost.ClusterID(), id)
+	if id := mustDetect(t, byMpirun).ClusterID("a"); id != lost.ClusterID("b") {
+		t.Errorf("a rank that knows no master has %s, and the others %s", lost.ClusterID("b"), id)
+	}
+}
+
+func TestOnlyTheLauncherSaysThatAJobIsLocal(t *testing.T) {
+	for env, variable := range map[string]string{
+		byHand: "LOCAL_WORLD_SIZE=4", byAgent: "LOCAL_WORLD_SIZE=4", byMpirun: "OMPI_COMM_WORLD_LOCAL_SIZE=4", bySrun: "SLURM_STEP_NUM_NODES=1",
+	} {
+		if mustDetect(t, env).Local || mustDetect(t, env+"|LOCAL_WORLD_SIZE=2").Local || !mustDetect(t, env+"|"+variable).Local {
+			t.Errorf("%q should be local with %s, and only then", env, variable)
+		}
 	}
 }
 

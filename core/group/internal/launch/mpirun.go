@@ -14,8 +14,10 @@ var mpirun = launcher{
 		// Before Open MPI 5 a namespace has only 16 bits that vary, so mpirun's own address helps.
 		return []string{env.text("PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid"), env.text(mpirunURI)}
 	},
-	host: mpirunHost,
-	port: masterPort,
+	named: func(env environment) bool { return env.has("PMIX_NAMESPACE", "OMPI_MCA_ess_base_jobid", mpirunURI) },
+	local: allCountedBy("OMPI_COMM_WORLD_LOCAL_SIZE"),
+	host:  mpirunHost,
+	port:  masterPort,
 }
 
 // Open MPI 4 gives the addresses of mpirun and of this host's daemon, such as
@@ -30,7 +32,7 @@ var firstAddress = regexp.MustCompile(`tcp://([0-9.]+)|tcp6://\[([0-9A-Fa-f:.]+)
 // mpirunHost takes rank 0 to be on mpirun's host, where mpirun puts it unless that host has no slot.
 func mpirunHost(env environment, job Job) (string, error) {
 	const cure = ": pass -x MASTER_ADDR=HOST to mpirun, naming the host of rank 0"
-	if local, _ := env.number(1, maxSize, "OMPI_COMM_WORLD_LOCAL_SIZE"); local == job.Size {
+	if job.Local {
 		return loopback, nil
 	}
 	found := firstAddress.FindStringSubmatch(env.text(mpirunURI))

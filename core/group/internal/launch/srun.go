@@ -20,6 +20,10 @@ var srun = launcher{
 			env.canonical("SLURM_RESTART_COUNT"),
 		}
 	},
+	named: func(env environment) bool { return env.has("SLURM_JOB_ID", "SLURM_JOBID") },
+	local: func(env environment, _ int) bool {
+		return env.canonical("SLURM_STEP_NUM_NODES", "SLURM_JOB_NUM_NODES", "SLURM_NNODES") == "1"
+	},
 	host: srunHost,
 	port: masterPort,
 }
@@ -29,8 +33,8 @@ func inBatchScript(env environment) bool {
 	return env.text("ENVIRONMENT") == "BATCH" && env.has("SLURM_PROCID") && !env.has("SLURM_STEP_ID", "SLURM_STEPID")
 }
 
-func srunHost(env environment, _ Job) (string, error) {
-	if env.canonical("SLURM_STEP_NUM_NODES") == "1" {
+func srunHost(env environment, job Job) (string, error) {
+	if job.Local {
 		return loopback, nil
 	}
 	name, list := env.first([]string{"SLURM_STEP_NODELIST", "SLURM_JOB_NODELIST", "SLURM_NODELIST"})

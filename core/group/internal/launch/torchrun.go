@@ -13,11 +13,13 @@ const defaultPort = 29500
 // of Kubernetes, wasmlane run or a shell script set it up. The ID leaves
 // MASTER_ADDR out, because ranks may know one host by different names.
 var plain = launcher{
-	name: "environment",
-	rank: []string{"RANK", "JOB_COMPLETION_INDEX"},
-	size: []string{"WORLD_SIZE"},
-	id:   func(env environment) []string { return []string{env.canonical("MASTER_PORT")} },
-	host: needMasterAddr,
+	name:  "environment",
+	rank:  []string{"RANK", "JOB_COMPLETION_INDEX"},
+	size:  []string{"WORLD_SIZE"},
+	id:    func(env environment) []string { return []string{env.canonical("MASTER_PORT")} },
+	named: func(environment) bool { return false },
+	local: allCountedBy("LOCAL_WORLD_SIZE"),
+	host:  needMasterAddr,
 	port: func(env environment) (int, error) {
 		port, err := masterPort(env)
 		return cmp.Or(port, defaultPort), err
@@ -36,7 +38,10 @@ var torchrun = launcher{
 		}
 		return id
 	},
-	host: needMasterAddr,
+	// Without --rdzv-id, every run is called "none".
+	named: func(env environment) bool { return cmp.Or(env.text("TORCHELASTIC_RUN_ID"), "none") != "none" },
+	local: allCountedBy("LOCAL_WORLD_SIZE"),
+	host:  needMasterAddr,
 	port: func(env environment) (int, error) {
 		port, err := masterPort(env)
 		if !strings.EqualFold(env.text("TORCHELASTIC_USE_AGENT_STORE"), "false") {
