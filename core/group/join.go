@@ -97,14 +97,8 @@ func (s *joining) run(ctx context.Context) (g *Group, err error) {
 
 // callRoll claims this rank, and waits for all the claims.
 func (s *joining) callRoll(ctx, session context.Context, background *sync.WaitGroup) ([]*claim, error) {
-	if s.noStore != nil {
-		// Only another rank 0 has an excuse, and it would answer at once.
-		var cancel func()
-		ctx, cancel = context.WithTimeout(ctx, lingerTime)
-		defer cancel()
-	}
 	for {
-		if err := s.append(ctx, entry{Claim: &s.self}); err != nil {
+		if err := s.stakeClaim(ctx); err != nil {
 			return nil, s.unreachable(ctx, err)
 		}
 		r := newRoll(&s.self)
@@ -129,12 +123,26 @@ func (s *joining) callRoll(ctx, session context.Context, background *sync.WaitGr
 		case outside && s.config.Store == nil && within(verdictTime, watching.Done(), ctx.Done()) && ctx.Err() == nil:
 			// That was the store of this job's last run, which has now made way.
 		case f != nil:
+			if !outside && s.config.Store != nil && (f.Is(ErrDuplicateRank) || f.Is(ErrWorldSize)) {
+				// The rival's claim may have expired before the others came to read it.
+				s.conclude(entry{Failure: f}, r.failed)
+			}
 			f.local = ctx.Err()
 			return nil, f
 		default:
 			return nil, s.storeFailed(ctx, r)
 		}
 	}
+}
+
+func (s *joining) stakeClaim(ctx context.Context) error {
+	if s.noStore != nil {
+		// Only this node or another rank 0 has an excuse to hold the port, and either would answer at once.
+		var cancel func()
+		ctx, cancel = context.WithTimeout(ctx, lingerTime)
+		defer cancel()
+	}
+	return s.append(ctx, entry{Claim: &s.self})
 }
 
 // meet runs a barrier, which shows that every rank lives and opens the endpoints

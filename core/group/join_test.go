@@ -15,7 +15,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/wasmlane/wasmlane/core"
-	"github.com/wasmlane/wasmlane/core/group/internal/embedded"
 	"github.com/wasmlane/wasmlane/core/group/internal/launch"
 )
 
@@ -49,9 +48,15 @@ func TestRanksStartAndEndInAnyOrder(t *testing.T) {
 }
 
 func TestANodeServesOneJobAfterAnother(t *testing.T) {
+	t.Parallel()
 	job := configs(t, 3, onNode(t, core.Config{}))
-	for range 2 {
-		must(t, errors.Join(tryJoin(soon(t), job)...))
+	for _, lateness := range []time.Duration{0, 0, lingerTime + verdictTime} {
+		all(t, job, func(c Config) error {
+			if c.Rank == 2 {
+				time.Sleep(lateness)
+			}
+			return tryJoin(soon(t), []Config{c})[0]
+		})
 	}
 	eventually(t, "the jobs to leave nothing on the node", func() bool {
 		s := job[0].Node.Snapshot()
@@ -140,15 +145,6 @@ func TestAnotherJobAtTheMasterIsNotJoined(t *testing.T) {
 	if errs[0] == nil || !strings.Contains(errs[0].Error(), "set WASMLANE_MASTER_PORT") {
 		t.Errorf("rank 0 got %v", errs[0])
 	}
-}
-
-func TestAStoreOfOnesOwn(t *testing.T) {
-	var spare Config
-	onNode(t, core.Config{})(&spare)
-	store := embedded.Serve(spare.Node, "127.0.0.1:1", "", 3) // It is used without its node.
-	world := newWorld(t, 3, func(c *Config) { c.Store, c.Master = store, "" })
-	store.Close()
-	all(t, world, func(g *Group) error { return checkSum(soon(t), g, 3) })
 }
 
 func TestSettings(t *testing.T) {

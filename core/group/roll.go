@@ -13,7 +13,7 @@ type entry struct {
 	Claim *claim `json:",omitempty"`
 	// GaveUp says why a rank stopped waiting for the others.
 	GaveUp string `json:",omitempty"`
-	// Failure ended the first collective, with which Join ends.
+	// Failure is a conflict of claims, or ended the first collective, with which Join ends.
 	Failure *failure `json:",omitempty"`
 }
 
@@ -54,7 +54,7 @@ func (r *roll) read(data []byte) {
 		r.admitLocked(c)
 	case e.GaveUp != "" && !r.completeLocked():
 		r.failLocked(r.absenceLocked(e.GaveUp))
-	case e.Failure != nil && r.presentLocked():
+	case e.Failure != nil && (r.presentLocked() || !r.completeLocked()):
 		r.failLocked(e.Failure)
 	}
 }
