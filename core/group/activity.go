@@ -90,3 +90,25 @@ func (g *Group) snapshot() core.GroupSnapshot {
 	}
 	return s
 }
+
+// A mailWait is a call of Send or Recv that is under way.
+type mailWait struct {
+	group *Group
+	op    mailOp
+	// peer is numbered as in the job.
+	peer   int
+	lasted time.Duration
+}
+
+func (g *Group) mailWaits() (waits []mailWait) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for rank, box := range g.mailboxes {
+		for op, s := range map[mailOp]*mailStream{sendOp: &box.out, receiveOp: &box.in} {
+			if began := s.began.Load(); began != 0 {
+				waits = append(waits, mailWait{g, op, g.members[rank], time.Since(g.job.born) - time.Duration(began)})
+			}
+		}
+	}
+	return waits
+}

@@ -72,18 +72,30 @@ func (j *job) sort(conn net.Conn) {
 	c, err := readChannel(conn, len(j.claims))
 	if err == nil {
 		j.adopt(j.peer(c.From), conn.(core.Stream).Endpoint())
-		if !c.Mail {
+		if j.hasClosed(c.Group) {
+			err = net.ErrClosed
+		} else if !c.Mail {
 			a.offer, err = link.Answer(j.node, conn, j.declined(c.From))
 		}
 	}
-	if err == nil {
-		select {
-		case j.arrivalsOf(c) <- a:
-			return
-		default:
-		}
+	if err != nil || !j.deposit(c, a) {
+		a.close()
 	}
-	a.close()
+}
+
+// deposit fails if the group has closed meanwhile, or the channel has a stream.
+func (j *job) deposit(c channel, a arrival) bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.hasClosedLocked(c.Group) {
+		return false
+	}
+	select {
+	case j.arrivalsLocked(c) <- a:
+		return true
+	default:
+		return false
+	}
 }
 
 var errBadChannel = errors.New("a stream names no channel")
@@ -110,9 +122,7 @@ func (j *job) declined(rank int) func(error) {
 	}
 }
 
-func (j *job) arrivalsOf(c channel) chan arrival {
-	j.mu.Lock()
-	defer j.mu.Unlock()
+func (j *job) arrivalsLocked(c channel) chan arrival {
 	if j.arrivals[c] == nil {
 		j.arrivals[c] = make(chan arrival, 1)
 	}
@@ -121,14 +131,26 @@ func (j *job) arrivalsOf(c channel) chan arrival {
 
 // awaitChannel waits for a member to open a stream. The group's end interrupts it.
 func (g *Group) awaitChannel(ctx context.Context, rank int, mail bool) (arrival, error) {
-	p := g.job.peer(g.members[rank])
-	arrivals := g.job.arrivalsOf(channel{Group: g.name, From: p.rank, Mail: mail})
+	j, p := g.job, g.job.peer(g.members[rank])
+	j.mu.Lock()
+	arrivals := j.arrivalsLocked(channel{Group: g.name, From: p.rank, Mail: mail})
+	j.mu.Unlock()
+	asking, stop := context.WithCancel(ctx)
+	defer stop()
+	closed := make(chan struct{})
+	j.start(func() {
+		if g.awaitClosing(asking, p.rank) {
+			close(closed)
+		}
+	})
 	var tooLate <-chan time.Time
 	for lost := p.lost; ; {
 		select {
 		case a := <-arrivals:
 			g.own(a.conn)
 			return a, nil
+		case <-closed:
+			return arrival{}, io.EOF
 		case <-lost:
 			lost, tooLate = nil, time.After(lastWords)
 		case <-tooLate:

@@ -29,13 +29,16 @@ type question struct {
 	Group string `json:",omitempty"`
 
 	Failure *failure `json:",omitempty"`
-	// Call is the asker's activity.call. See job.trace for the other two.
+	// Call is the asker's activity.call, unless it waits in Mail. See job.follow for the other two.
 	Call     uint64        `json:",omitempty"`
+	Mail     mailOp        `json:",omitempty"`
 	Trail    []hop         `json:",omitempty"`
 	Patience time.Duration `json:",omitempty"`
 }
 
 type answer struct {
+	// Closed says that the rank has closed the group that a ping names.
+	Closed    bool       `json:",omitempty"`
 	Suspect   *suspect   `json:",omitempty"`
 	Survivors *survivors `json:",omitempty"`
 }
@@ -88,6 +91,8 @@ func (j *job) answer(ctx context.Context, call core.Call) ([]byte, error) {
 	j.adopt(j.peer(q.From), call.Endpoint)
 	var a answer
 	switch {
+	case q.Kind == ping && q.Group != "":
+		a.Closed = j.hasClosed(q.Group)
 	case q.Kind == hearFailure && q.Failure != nil:
 		j.spread(q.Failure)
 	case q.Kind == whoHoldsUp:

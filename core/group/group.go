@@ -47,7 +47,11 @@ type Group struct {
 	piece   link.Piece
 	// scratch may hold the buffers of an allreduce, which therefore uses partial.
 	partial, scratch []byte
-	children         int
+
+	// children counts the calls of Dup and Split, and succeeded says that Shrink has made
+	// its group. Each changes only once the new group is in job.groups; see hasClosedLocked.
+	children  atomic.Int64
+	succeeded atomic.Bool
 
 	mu        sync.Mutex
 	conns     []net.Conn
@@ -118,7 +122,7 @@ func (g *Group) Split(ctx context.Context, color, key int) (part *Group, err err
 			return false
 		}
 		if color < 0 {
-			g.children++
+			g.children.Add(1)
 			return true
 		}
 		var members []int
@@ -138,8 +142,8 @@ func (g *Group) Split(ctx context.Context, color, key int) (part *Group, err err
 }
 
 func (g *Group) child(suffix string, members []int) *Group {
-	g.children++
-	return g.job.newGroup(fmt.Sprintf("%s/%d%s", g.name, g.children, suffix), members)
+	defer g.children.Add(1)
+	return g.job.newGroup(fmt.Sprintf("%s/%d%s", g.name, g.children.Load()+1, suffix), members)
 }
 
 // Close leaves the group, and ends this rank's calls on it. Ranks may close in any

@@ -7,6 +7,7 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/wasmlane/wasmlane/core"
 	"github.com/wasmlane/wasmlane/core/group/internal/embedded"
@@ -21,6 +22,7 @@ type job struct {
 	self     claim
 	host     *embedded.Host // only at a rank 0 with no other store
 	listener net.Listener
+	born     time.Time
 
 	// seated is closed once claims is set, which then does not change.
 	seated chan struct{}
@@ -47,7 +49,7 @@ var printable = fault.Printable
 
 func newJob(config Config) (j *job, err error) {
 	j = &job{
-		config: config, node: config.Node, seated: make(chan struct{}), told: make(chan struct{}),
+		config: config, node: config.Node, born: time.Now(), seated: make(chan struct{}), told: make(chan struct{}),
 		groups: map[string]*Group{}, peers: map[int]*peer{}, arrivals: map[channel]chan arrival{},
 	}
 	if j.node == nil {

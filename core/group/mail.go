@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/wasmlane/wasmlane/core"
@@ -16,8 +17,26 @@ import (
 // A mailbox holds the streams of messages to one member and from it.
 type mailbox struct{ out, in mailStream }
 
+// A mailOp is Send or Recv.
+type mailOp string
+
+const (
+	sendOp    mailOp = "send"
+	receiveOp mailOp = "receive"
+)
+
+// counterpart is what the other rank has to call.
+func (op mailOp) counterpart() mailOp {
+	if op == sendOp {
+		return receiveOp
+	}
+	return sendOp
+}
+
 // A mailStream carries each message as its length and its bytes.
 type mailStream struct {
+	// began is the job's age when the call under way began, or zero. Other goroutines read it.
+	began atomic.Int64
 	// turn is held by one call at a time, and guards the rest.
 	turn   chan struct{}
 	conn   net.Conn
@@ -33,7 +52,7 @@ const joinedSize = 4 << 10
 //
 // If ctx ends when a part of the message has gone, the group fails. The same holds for Recv.
 func (g *Group) Send(ctx context.Context, to int, data []byte) error {
-	return g.mail(ctx, "send", to, true, func(s *mailStream) (bool, error) {
+	return g.mail(ctx, sendOp, to, func(s *mailStream) (bool, error) {
 		s.joined = binary.LittleEndian.AppendUint64(s.joined[:0], uint64(len(data)))
 		if len(data) <= joinedSize {
 			s.joined, data = append(s.joined, data...), nil
@@ -50,7 +69,7 @@ func (g *Group) Send(ctx context.Context, to int, data []byte) error {
 // that does not fit is consumed, and fails with core.ErrShortBuffer and its length.
 // It waits for as long as ctx, the group and the sender last.
 func (g *Group) Recv(ctx context.Context, from int, buffer []byte) (length int, err error) {
-	err = g.mail(ctx, "receive", from, false, func(s *mailStream) (bool, error) {
+	err = g.mail(ctx, receiveOp, from, func(s *mailStream) (bool, error) {
 		n, err := io.ReadFull(s.conn, s.length[:])
 		if err != nil {
 			return n > 0, err
@@ -67,11 +86,12 @@ func (g *Group) Recv(ctx context.Context, from int, buffer []byte) (length int, 
 }
 
 // mail runs move on the stream to or from a rank. move reports whether it began a message.
-func (g *Group) mail(ctx context.Context, op string, rank int, sending bool, move func(*mailStream) (bool, error)) error {
-	refused := func(why error) error { return &Error{Op: op, Group: g.name, Err: why} }
+func (g *Group) mail(ctx context.Context, op mailOp, rank int, move func(*mailStream) (bool, error)) error {
+	refused := func(why error) error { return &Error{Op: string(op), Group: g.name, Err: why} }
 	if rank < 0 || rank >= g.Size() || rank == g.rank {
 		return refused(badArgument("%d is not another rank of a group of %d", rank, g.Size()))
 	}
+	sending := op == sendOp
 	s := g.mailStream(rank, sending)
 	select {
 	case s.turn <- struct{}{}:
@@ -79,6 +99,8 @@ func (g *Group) mail(ctx context.Context, op string, rank int, sending bool, mov
 	case <-ctx.Done():
 		return refused(ctx.Err())
 	}
+	s.began.Store(int64(time.Since(g.job.born)) + 1)
+	defer s.began.Store(0)
 	began, err := false, errors.Join(ctx.Err(), g.ctx.Err())
 	if err == nil && s.conn == nil {
 		err = g.openMail(ctx, s, rank, sending)
@@ -98,7 +120,7 @@ func (g *Group) mail(ctx context.Context, op string, rank int, sending bool, mov
 	case g.ctx.Err() == nil:
 		return refused(fmt.Errorf("%w while waiting for %s", ctx.Err(), g.nameOf(g.members[rank])))
 	}
-	return withContext(ctx, g.ended(op))
+	return withContext(ctx, g.ended(string(op)))
 }
 
 func (g *Group) mailStream(rank int, sending bool) *mailStream {
@@ -123,12 +145,6 @@ func (g *Group) openMail(caller context.Context, s *mailStream, rank int, sendin
 		s.conn, err = g.openChannel(ctx, rank, true)
 		return err
 	}
-	// A sender that dies before its first message is noticed only through an endpoint.
-	g.job.start(func() {
-		if !within(firstInquiry, ctx.Done()) {
-			_, _ = g.job.ask(g.ctx, g.members[rank], question{Kind: ping})
-		}
-	})
 	a, err := g.awaitChannel(ctx, rank, true)
 	s.conn = a.conn
 	return err

@@ -26,6 +26,7 @@ func (g *Group) Shrink(ctx context.Context) (*Group, error) {
 		return nil, &Error{Op: shrinkKind.String(), Group: g.name, Err: err}
 	}
 	smaller := g.job.newGroup(fmt.Sprintf("%s/shrunk:%d", g.name, s.Leader), s.Members)
+	g.succeeded.Store(true)
 	if err = smaller.collective(ctx, call{kind: shrinkKind}, nil, smaller.barrier); err == nil {
 		return smaller, nil
 	}

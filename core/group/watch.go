@@ -91,14 +91,14 @@ func (g *Group) investigate(at mark) {
 			g.fail(g.accuse(s, fmt.Sprint("after ", timeout)))
 		case waited >= logAt:
 			logAt += min(logAt, longestLogPause)
-			config.Logger.Warn("wasmlane: a collective is held up", "by", nameRanks(s.Ranks, g.nameOf)+" "+printable(s.Said),
+			config.Logger.Warn("wasmlane: a collective is held up", "by", nameRanks(s.Ranks, g.nameOf)+" "+printable(s.Said+g.aside(s)),
 				"collective", at.kind().String(), "group", g.name, "self", g.rank, "waited", waited.Round(tick), "timeout", timeout)
 		}
 	}
 }
 
 func (g *Group) accuse(s *suspect, when string) *failure {
-	f := g.blame(ErrStalled, s.Said+", "+when, s.Ranks...)
+	f := g.blame(ErrStalled, s.Said+", "+when+g.aside(s), s.Ranks...)
 	f.Cause = s.Cause
 	return f
 }
