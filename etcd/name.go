@@ -38,15 +38,30 @@ func (s *Store) Register(ctx context.Context, name, address string) (*Registrati
 	if err = errors.Join(err, checkAddress(address)); err != nil {
 		return nil, failed(op, err)
 	}
-	now, err := s.link.get(ctx, folder)
+	number, err := s.nextNumber(ctx, folder)
 	if err != nil {
 		return nil, failed(op, err)
 	}
-	r := &Registration{s, fmt.Sprintf("%s%016x-%s", folder, now.Header.Revision, rand.Text())}
+	r := &Registration{s, fmt.Sprintf("%s%016x-%s", folder, number, rand.Text())}
 	if err := s.lease.hold(ctx, r.key, address); err != nil {
 		return nil, failed(op, err)
 	}
 	return r, nil
+}
+
+// nextNumber sorts after every registration so far. The revision would do,
+// but that starts again when etcd loses its data, and old keys come back.
+func (s *Store) nextNumber(ctx context.Context, folder string) (int64, error) {
+	found, err := s.link.get(ctx, folder, clientv3.WithLastKey()...)
+	if err != nil {
+		return 0, err
+	}
+	var last int64
+	if len(found.Kvs) > 0 {
+		digits, _, _ := strings.Cut(strings.TrimPrefix(string(found.Kvs[0].Key), folder), "-")
+		last, _ = strconv.ParseInt(digits, 16, 64) // Only a stranger's key has no number.
+	}
+	return max(found.Header.Revision, last+1), nil
 }
 
 // Withdraw gives the name up. If ctx ends first, the Store does so once etcd answers.

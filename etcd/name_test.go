@@ -145,6 +145,10 @@ func TestNamesSurviveARestart(t *testing.T) {
 	for name, meanwhile := range outages {
 		t.Run(name, func(t *testing.T) {
 			s := startServer(t)
+			for other, i := s.client(), 0; i < 20; i++ { // An etcd that starts afresh is then at an earlier revision.
+				_, err := other.Put(soon(t), "other", "")
+				must(t, err)
+			}
 			a, c := s.serve("a"), s.connect().dial(t)
 			awaitHolder(t, c, "a")
 			s.kill()
@@ -155,7 +159,6 @@ func TestNamesSurviveARestart(t *testing.T) {
 			a.awaitLog(t, "answers again")
 			time.Sleep(2 * testTTL)
 			awaitHolder(t, s.connect().dial(t), "a")
-			must(t, a.Withdraw(soon(t)))
 			s.serve("b")
 			awaitHolder(t, c, "b")
 		})
