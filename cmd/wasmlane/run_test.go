@@ -3,8 +3,12 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -12,6 +16,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // runScript runs a shell script as each rank.
@@ -128,6 +134,53 @@ func TestRunGivesAWrappedProgramItsGrace(t *testing.T) {
 	p.expect("ready")
 	p.signal(p.cmd.Process.Pid, syscall.SIGTERM)
 	p.wait(143).expect("saved")
+}
+
+func TestRunGivesItsGraceToAProgramThatWritesToAFile(t *testing.T) {
+	saved := filepath.Join(t.TempDir(), "saved")
+	t.Setenv("SAVED", saved)
+	p := runScript(t, 1, `(trap 'sleep 1; echo saved; exit' TERM; echo ready >&2; while :; do sleep 0.05; done) >"$SAVED" & wait`, "--grace", "1m")
+	p.expectIn(&p.stderr, new(int), "ready")
+	p.signal(p.cmd.Process.Pid, syscall.SIGTERM)
+	p.wait(143)
+	if text, err := os.ReadFile(saved); string(text) != "saved\n" {
+		t.Errorf("got %q and %v", text, err)
+	}
+}
+
+// newTerminal returns the side of a pseudo-terminal that programs use.
+func newTerminal(t *testing.T) *os.File {
+	open := func(name string) *os.File {
+		file, err := os.OpenFile(name, os.O_RDWR|unix.O_NOCTTY, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { file.Close() })
+		return file
+	}
+	control := int(open("/dev/ptmx").Fd())
+	number, err := unix.IoctlGetUint32(control, unix.TIOCGPTN)
+	if err = errors.Join(err, unix.IoctlSetPointerInt(control, unix.TIOCSPTLCK, 0)); err != nil {
+		t.Fatal(err)
+	}
+	return open(fmt.Sprint("/dev/pts/", number))
+}
+
+func TestRunKeepsRanksInItsSessionAndTheTerminalCannotStopThem(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), deadline)
+	defer cancel()
+	// The fields are the process, its group and its session.
+	cmd := exec.CommandContext(ctx, binary, "run", "-n", "1", "--no-labels", "--", "sh", "-ec",
+		`cut -d' ' -f1,5,6 /proc/$$/stat; [ ! -t 0 ]; stty tostop </dev/tty; echo >/dev/tty; ! head -c1 /dev/tty`)
+	cmd.Stdin, cmd.SysProcAttr = newTerminal(t), &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	output, err := cmd.CombinedOutput()
+	var rank, group, session int
+	if _, unread := fmt.Sscan(regexp.MustCompile(`\d+ \d+ \d+`).FindString(string(output)), &rank, &group, &session); err != nil || unread != nil {
+		t.Fatalf("%v\n%s", errors.Join(err, unread), output)
+	}
+	if group != rank || session != cmd.Process.Pid {
+		t.Errorf("process %d is in group %d and session %d; the launcher's is %d", rank, group, session, cmd.Process.Pid)
+	}
 }
 
 func TestRunLeavesNoOrphanWhenKilled(t *testing.T) {

@@ -30,8 +30,8 @@ type job struct {
 	console *console
 	running map[int]*rank
 	exits   chan *rank
-	// ending is set once the ranks have been told to end.
-	ending atomic.Bool
+	// graceEnds is set once the ranks have been told to end.
+	graceEnds atomic.Pointer[time.Time]
 	// cleared is done when nothing is left of any rank, and all of their output is written.
 	cleared sync.WaitGroup
 }
@@ -43,6 +43,7 @@ func launch(o options) error {
 			signal.Notify(signals, s)
 		}
 	}
+	ignoreTerminalStops()
 	shared, err := jobEnvironment(o.ranks)
 	if err != nil {
 		return err
@@ -69,7 +70,7 @@ func (j *job) supervise(signals <-chan os.Signal) (failure error) {
 	var terminate, kill <-chan time.Time
 	// Ranks are told only once, because make and timeout deliver one signal twice.
 	end := func(s os.Signal) {
-		if !j.ending.Swap(true) {
+		if j.graceEnds.CompareAndSwap(nil, new(time.Now().Add(j.grace))) {
 			j.signal(s)
 			kill = time.After(j.grace)
 		}

@@ -10,6 +10,10 @@ var endingSignals, otherSignals = []os.Signal{os.Interrupt, syscall.SIGTERM}, []
 // Ranks share the console, which gives each of them Ctrl-C.
 func ownGroup() *syscall.SysProcAttr { return nil }
 
+func ignoreTerminalStops() {}
+
+func groupLives(int) bool { return false }
+
 // signalGroup can only kill, and only the rank itself.
 func signalGroup(leader int, s os.Signal) {
 	if s != syscall.SIGKILL {

@@ -10,6 +10,9 @@ import (
 	"time"
 )
 
+// groupPoll is the time between looks at a process group, whose end nothing announces.
+const groupPoll = 20 * time.Millisecond
+
 // A rank is one process of a job, with whatever that starts.
 type rank struct {
 	number int
@@ -37,15 +40,14 @@ func (j *job) start(number int, shared []string) error {
 	j.cleared.Go(func() {
 		_ = cmd.Wait() // failure reads the status.
 		j.exits <- r
-		// A filter that the rank writes through, such as tee, gets a moment to finish. If the
-		// job is ending, the rank may have been only a shell around a program that is saving its work.
-		patience := linger
-		if j.ending.Load() {
-			patience = j.grace
+		// If the job is ending, the rank may have been only a shell around a program that is saving its work.
+		for end := j.graceEnds.Load(); end != nil && time.Now().Before(*end) && groupLives(pid); {
+			time.Sleep(groupPoll)
 		}
+		// A filter that the rank writes through, such as tee, gets a moment to finish.
 		select {
 		case <-stdout.done:
-		case <-time.After(patience):
+		case <-time.After(linger):
 		}
 		signalGroup(pid, syscall.SIGKILL)
 		j.warden.forget(pid)
