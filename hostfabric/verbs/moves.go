@@ -14,7 +14,12 @@ const (
 	maxMovingBytes = 4 << 20
 	maxMovingWorks = queueDepth / 2
 	// confirmEvery bounds the writes that one read confirms.
-	confirmEvery = 8
+	confirmEvery = 16
+	// A lone move is posted at once. Behind burstMoves others, those of up to maxGathered
+	// bytes gather for one post, until none has come for gatherReads reads or the lane is armed.
+	burstMoves  = 2
+	maxGathered = 256 << 10
+	gatherReads = 64
 )
 
 // moves is a queue as a hostfabric.Mover.
@@ -28,6 +33,8 @@ type moves struct {
 	// Of the moves that have begun, a read has been posted behind covered, and moved have ended.
 	begun, covered, moved uint64
 	movingBytes           int
+	gathering             int
+	bursting              bool
 	// published is moved as of the last Read.
 	published atomic.Uint64
 }
@@ -46,13 +53,24 @@ func (q *queue) Start(move hostfabric.Move) {
 	q.device.mu.Lock()
 	defer q.device.mu.Unlock()
 	q.waiting = append(q.waiting, move)
+	if !q.bursting && q.begun-q.moved < burstMoves || len(q.waiting) >= confirmEvery || move.Length > maxGathered {
+		q.releaseMovesLocked()
+		return
+	}
+	q.gathering = gatherReads
+	q.arrivedLocked() // so that somebody reads the lane, or arms it
+}
+
+// releaseMovesLocked ends a gathering. One that gained nothing also ends the burst.
+func (q *queue) releaseMovesLocked() {
+	q.gathering, q.bursting = 0, len(q.waiting) > 1
 	q.advanceLocked()
 }
 
 func (q *queue) startMovesLocked() {
 	started := 0
 	for _, move := range q.waiting {
-		if q.movingBytes >= maxMovingBytes || q.begun-q.moved >= maxMovingWorks || !q.hasRoomLocked(2) {
+		if q.gathering > 0 || q.movingBytes >= maxMovingBytes || q.begun-q.moved >= maxMovingWorks || !q.hasRoomLocked(2) {
 			break
 		}
 		started, q.begun, q.movingBytes = started+1, q.begun+1, q.movingBytes+move.Length

@@ -107,6 +107,10 @@ func (q *queue) Read(first, _ []byte) (int, error) {
 	d := q.device
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if q.gathering == 1 {
+		q.releaseMovesLocked()
+	}
+	q.gathering = max(q.gathering-1, 0)
 	d.read, q.into = true, first
 	q.emptyInboxLocked()
 	if len(q.into) > 0 {
@@ -144,6 +148,9 @@ func (q *queue) WakeOnReadable() {
 	d := q.device
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if q.gathering > 0 {
+		q.releaseMovesLocked()
+	}
 	q.wantsArrival = true
 	if d.listenLocked(); q.head < len(q.inbox) || q.failure != nil || q.moved != q.published.Load() {
 		q.arrivedLocked()
