@@ -67,7 +67,7 @@ func (l *lane) Put(first, second uint64, head, body []byte) bool {
 		l.bell.ring()
 	}
 	if p.tail >= p.prefetched {
-		p.prefetch()
+		p.prefetch(length)
 	}
 	return true
 }

@@ -15,9 +15,12 @@ const (
 	// One step of growth holds any frame beside any hole. The next outgrows a
 	// core's own cache, from which the other core reads at half the speed.
 	growthStep = 8
-	// prefetchAhead is how far before a write the producer claims its cache line.
-	prefetchAhead = 1024
-	prefetchSize  = 128
+	// The producer claims a cache line prefetchAhead bytes, or prefetchRecords records, before
+	// it writes there. For a record past maxPrefetched the processor's own prefetching serves.
+	prefetchRecords = 4
+	maxPrefetched   = 8 << 10
+	prefetchAhead   = 1024
+	prefetchSize    = 128
 )
 
 type producer struct {
@@ -43,7 +46,7 @@ func (p *producer) put(head, body []byte) error {
 	}
 	p.fill(p.frame(), head, body)
 	p.publish(length)
-	p.prefetch()
+	p.prefetch(length)
 	return nil
 }
 
@@ -69,11 +72,16 @@ func (p *producer) publish(length uint64) {
 	cpu.Publish(mark, length, &p.fence)
 }
 
-// prefetch claims two cache lines ahead of the tail, once for every four small records.
-func (p *producer) prefetch() {
-	if ahead := p.tail + prefetchAhead; ahead+prefetchSize < p.limit {
+// prefetch claims the lines that records of this size will soon need. Each is still in
+// the consumer's cache from the last lap, and the fence in publish would wait for it.
+func (p *producer) prefetch(length uint64) {
+	if length >= maxPrefetched || length >= minStreamed && p.route.pastCaches {
+		return
+	}
+	pairs := length/prefetchSize + 1
+	if from := p.tail + max(prefetchAhead, prefetchRecords*length); from+pairs*prefetchSize < p.limit {
 		p.prefetched = p.tail + prefetchSize
-		cpu.PrefetchWrite(&p.data[ahead%ringSize])
+		cpu.PrefetchWrite(&p.data[from%ringSize], pairs)
 	}
 }
 

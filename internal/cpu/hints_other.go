@@ -7,8 +7,8 @@ import "sync/atomic"
 // Pause tells the processor that the caller is spinning.
 func Pause() {}
 
-// PrefetchWrite starts to take ownership of the two cache lines at p.
-func PrefetchWrite[T any](*T) {}
+// PrefetchWrite starts to take ownership of the cache lines at p: two for each pair, of which there is at least one.
+func PrefetchWrite[T any](*T, uint64) {}
 
 // CopyPastCaches is copy.
 func CopyPastCaches(dst, src []byte) { copy(dst, src) }

@@ -100,6 +100,14 @@ func (t *Transfers) Place(id, offset uint64, length int) ([]byte, error) {
 	return sink.dst.At(int(offset), length), nil
 }
 
+// Size implements session.Bulk.
+func (t *Transfers) Size(id uint64) int {
+	if sink := t.sinks[id]; sink != nil {
+		return sink.Size
+	}
+	return 0
+}
+
 // Landed implements session.Bulk.
 func (t *Transfers) Landed(id, offset uint64, length int) error {
 	sink := t.sinks[id]

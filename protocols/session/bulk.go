@@ -2,6 +2,7 @@ package session
 
 import (
 	"github.com/wasmlane/wasmlane/internal/bufpool"
+	"github.com/wasmlane/wasmlane/internal/cpu"
 	"github.com/wasmlane/wasmlane/internal/progress"
 	"github.com/wasmlane/wasmlane/protocols/wire"
 	"github.com/wasmlane/wasmlane/sdk"
@@ -12,6 +13,8 @@ type Bulk interface {
 	// Place returns where a transfer's bytes from offset belong. It may return less
 	// than length, and returns nil for bytes that nobody wants any more.
 	Place(transfer, offset uint64, length int) ([]byte, error)
+	// Size returns that of an incoming transfer, or zero if nobody wants it.
+	Size(transfer uint64) int
 	// Landed says that the bytes have been written to what Place returned.
 	Landed(transfer, offset uint64, length int) error
 	// CopyInstead says that bytes which Place wants must come in frames.
@@ -105,6 +108,10 @@ func (s *Session) postChunkLocked(lane *Lane, header wire.Header, data []byte) i
 	return len(body)
 }
 
+// A payload of pastCaches bytes or more would leave the caches before it is used, so
+// it is not worth reading its place into them first.
+const pastCaches = 16 << 20
+
 // An incomingChunk is the part of a chunk that its lane has yet to deliver.
 type incomingChunk struct {
 	transfer, offset uint64
@@ -117,10 +124,15 @@ func (s *Session) onChunkLocked(lane *Lane, h wire.Header, body []byte, rest int
 	size := uint64(wire.HeaderSize + len(body) + rest)
 	lane.received, lane.acked = lane.received+size, lane.acked+size
 	lane.chunk = incomingChunk{transfer: h.Arg, offset: h.Position, left: len(body) + rest, striped: h.Kind == wire.Stripe}
+	huge := s.bulk.Size(h.Arg) >= pastCaches
 	return s.landLocked(lane, len(body), func(dst []byte) (int, error) {
-		n := copy(dst, body)
-		body = body[n:]
-		return n, nil
+		if huge {
+			cpu.CopyPastCaches(dst, body)
+		} else {
+			copy(dst, body)
+		}
+		body = body[len(dst):]
+		return len(dst), nil
 	})
 }
 

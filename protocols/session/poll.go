@@ -10,9 +10,12 @@ import (
 const (
 	// After streamRun arrivals without an answer the peer is streaming. A reader
 	// who follows it closely takes away the cache line that it is writing, so one
-	// who has caught up looks away for streamRest polls.
+	// who has caught up looks away for streamRest polls, if the frames are smaller than
+	// restBelow. A batch of less than caughtUp bytes was all that there was.
 	streamRun  = 32
-	streamRest = 64
+	streamRest = 128
+	restBelow  = 4 << 10
+	caughtUp   = 12 << 10
 	// StepLocked looks at a lane stepTries times, and declines once in stepRun calls.
 	stepTries = 4
 	stepRun   = 256
@@ -148,7 +151,7 @@ func (s *Session) fetchLocked(lane *Lane) bool {
 	lane.behind = n == len(lane.arrivals)
 	rx.pass.more = rx.pass.more || lane.behind
 	rx.pass.activity |= progress.Chores
-	if rx.run > streamRun && !lane.behind && !lane.info.Coalesce && len(batch[n-1].Data) < 256 {
+	if last := len(batch[n-1].Data); rx.run > streamRun && !lane.behind && !lane.info.Coalesce && last < restBelow && n*(last+32) < caughtUp {
 		lane.resting = streamRest
 	}
 	return true
@@ -214,6 +217,10 @@ func (s *Session) StepLocked() {
 		return
 	}
 	rx.pass.alone = true
+	// To give up now would cost the caller more than the rest does.
+	for lane := rx.current; lane.next == lane.count && lane.resting > 0; lane.resting-- {
+		cpu.Pause()
+	}
 	for tries := 0; tries < stepTries && rx.current != nil && !rx.gotData; tries++ {
 		s.pollLaneLocked(rx.current)
 	}

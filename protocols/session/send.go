@@ -259,9 +259,9 @@ func (s *Session) committedLocked(trait *wire.Trait, bodyLength int) {
 	if tx.next++; trait.Data {
 		tx.dataEnd = tx.next
 		tx.sizes[bucket(bodyLength)] += uint64(trait.Payloads)
-		if s.heard.Load() {
-			s.heard.Store(false)
-		}
+	}
+	if s.heard.Load() && (trait.Data || trait.Answer) {
+		s.heard.Store(false)
 	}
 }
 

@@ -56,7 +56,7 @@ type Session struct {
 	task   *progress.Task
 	plan   atomic.Pointer[plan]
 	done   chan struct{}
-	// heard is set when data arrives and cleared when data is sent. From it each
+	// heard is set when data arrives and cleared when data or an answer is sent. From it each
 	// side tells a conversation, which needs low latency, from a stream.
 	heard      atomic.Bool
 	waits      waits

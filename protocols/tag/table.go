@@ -31,7 +31,7 @@ const (
 // warm starts to fetch a key's slot, so that the miss overlaps the work before find. It needs no lock.
 func (t *table) warm(key pattern) {
 	if slots := t.large.Load(); slots != nil {
-		cpu.PrefetchWrite(&(*slots)[int(maphash.Comparable(t.seed, key))&(len(*slots)-1)])
+		cpu.PrefetchWrite(&(*slots)[int(maphash.Comparable(t.seed, key))&(len(*slots)-1)], 1)
 	}
 }
 
@@ -41,14 +41,14 @@ func (t *table) find(key pattern, list int) (index int, hash uint64) {
 		t.seed, t.slots = maphash.MakeSeed(), make([]slot, minSlots)
 	}
 	hash, mask := maphash.Comparable(t.seed, key), len(t.slots)-1
-	cpu.PrefetchWrite(&t.slots[int(hash)&mask]) // Probing and removal may run on into the next line.
+	cpu.PrefetchWrite(&t.slots[int(hash)&mask], 1) // Probing and removal may run on into the next line.
 	for i := int(hash) & mask; ; i = (i + 1) & mask {
 		s := &t.slots[i]
 		if s.head == nil {
 			return i, hash
 		}
 		if s.hash == hash {
-			cpu.PrefetchWrite(s.head) // One miss, where reading and then writing its two lines would be several.
+			cpu.PrefetchWrite(s.head, 1) // One miss, where reading and then writing its two lines would be several.
 			if indexKey(s.head, list) == key {
 				return i, hash
 			}

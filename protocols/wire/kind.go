@@ -139,6 +139,8 @@ type Trait struct {
 	Class Class
 	// Data is set if losing the frame would lose something of a user's.
 	Data bool
+	// Answer is set if a caller at the peer may be waiting for it, though it is not Data.
+	Answer bool
 	// Payloads is 1 if the body is one payload of a user's, for the histogram of sizes.
 	Payloads uint8
 	// Overhead is the credit that a frame takes beyond its body: the state
@@ -162,6 +164,9 @@ var Traits = [256]Trait{
 	Atomic:       {Class: Requests, Data: true, Overhead: 64},
 	MapRegion:    {Class: Requests, Data: true, Overhead: 4096},
 	Expose:       {Class: Requests, Overhead: 4096},
+	Result:       {Answer: true},
+	Pull:         {Answer: true},
+	Done:         {Answer: true},
 	GetData:      {Data: true, Payloads: 1},
 	StreamOpen:   {Class: Requests, Data: true, Overhead: 64},
 	StreamData:   {Data: true, Payloads: 1},
