@@ -95,7 +95,7 @@ func parseJSON(out []byte, lane string) (sample, error) {
 	if err := json.Unmarshal(out, &line); err != nil {
 		return sample{}, fmt.Errorf("the result is %q: %w", out, err)
 	}
-	if kind, _, _ := strings.Cut(line.Lane, "/"); kind != lane {
+	if line.Lane != lane {
 		return sample{}, fmt.Errorf("the payload went by %q and not by %s", line.Lane, lane)
 	}
 	return sample{medianMicros: line.Median, messagesPerSecond: line.Messages}, nil
