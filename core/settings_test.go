@@ -91,24 +91,26 @@ func TestConfigWinsOverTheEnvironment(t *testing.T) {
 
 func TestMisspeltVariablesAreNamed(t *testing.T) {
 	for assignment, text := range map[string]string{
-		"WASMLANE_LANE=tcp":             `"WASMLANE_LANE" is not a setting; the nearest is WASMLANE_LANES`,
-		"WASMLANE_SESION_TIMOUT=1s":     "the nearest is WASMLANE_SESSION_TIMEOUT",
-		"WASMLANE_SOCKETDIR=/run":       "the nearest is WASMLANE_SOCKET_DIR",
-		"WASMLANE_lanes=tcp":            "the nearest is WASMLANE_LANES",
-		"WASMLANE_LANES=shm,tpc":        `WASMLANE_LANES: "tpc" is not one of shm, tcp, verbs; the nearest is tcp`,
-		"WASMLANE_LANES=,":              "names no lane",
-		"WASMLANE_ENCRYPTION=allways":   "the nearest is always",
-		"WASMLANE_LANE_TIMEOUT=5":       `WASMLANE_LANE_TIMEOUT: "5" is not a time above zero with a unit`,
-		"WASMLANE_LANE_TIMEOUT=-5s":     "above zero",
-		"WASMLANE_LANE_TIMEOUT=1ms":     "LaneTimeout is 1ms, and must be at least 10ms",
-		"WASMLANE_MAX_ENDPOINTS=1,000":  "not a whole number",
-		"WASMLANE_MAX_ENDPOINTS=0":      "above zero",
-		"WASMLANE_SPINNERS=none":        "not a whole number",
-		"WASMLANE_MAX_MESSAGE=1,5G":     "not a size",
-		"WASMLANE_MAX_MESSAGE=1e30":     "not a size",
-		"WASMLANE_MAX_MESSAGE=9999999T": "not a size",
-		"WASMLANE_MAX_MESSAGE=1k":       "Limits.MaxMessage is 1024, and must be at least 65536",
-		"WASMLANE_LABELS=rack":          `"rack" is not of the form name=value`,
+		"WASMLANE_LANE=tcp":               `"WASMLANE_LANE" is not a setting; the nearest is WASMLANE_LANES`,
+		"WASMLANE_SESION_TIMOUT=1s":       "the nearest is WASMLANE_SESSION_TIMEOUT",
+		"WASMLANE_SOCKETDIR=/run":         "the nearest is WASMLANE_SOCKET_DIR",
+		"WASMLANE_lanes=tcp":              "the nearest is WASMLANE_LANES",
+		"WASMLANE_LANES=shm,tpc":          `WASMLANE_LANES: "tpc" is not one of shm, tcp, verbs; the nearest is tcp`,
+		"WASMLANE_LANES=,":                "names no lane",
+		"WASMLANE_ENCRYPTION=allways":     "the nearest is always",
+		"WASMLANE_LANE_TIMEOUT=5":         `WASMLANE_LANE_TIMEOUT: "5" is not a time above zero with a unit`,
+		"WASMLANE_LANE_TIMEOUT=-5s":       "above zero",
+		"WASMLANE_LANE_TIMEOUT=1ms":       "LaneTimeout is 1ms, and must be at least 10ms",
+		"WASMLANE_MAX_ENDPOINTS=1,000":    "not a whole number",
+		"WASMLANE_MAX_ENDPOINTS=0":        "above zero",
+		"WASMLANE_SPINNERS=none":          "not a whole number",
+		"WASMLANE_MAX_MESSAGE=1,5G":       "not a size",
+		"WASMLANE_MAX_MESSAGE=1e30":       "not a size",
+		"WASMLANE_MAX_MESSAGE=9999999T":   "not a size",
+		"WASMLANE_MAX_MESSAGE=1k":         "Limits.MaxMessage is 1024, and must be at least 65536",
+		"WASMLANE_VERBS_SERVICE_LEVEL=16": "from 0 to 15",
+		"WASMLANE_VERBS_GID_INDEX=-1":     "from 0 to 255",
+		"WASMLANE_LABELS=rack":            `"rack" is not of the form name=value`,
 	} {
 		t.Run(assignment, func(t *testing.T) {
 			name, value, _ := strings.Cut(assignment, "=")
@@ -129,12 +131,13 @@ func TestUnrelatedVariableIsOnlyMentioned(t *testing.T) {
 
 func TestBadConfigIsNamed(t *testing.T) {
 	for text, config := range map[string]Config{
-		`Config.Lanes: "smh" is not one of shm, tcp; the nearest is shm`: {Lanes: []string{"smh"}},
-		"the nearest is never":    {Encryption: "nevr"},
-		"SessionTimeout is 30ns":  {SessionTimeout: 30},
-		"Limits.Endpoints is -1":  {Limits: Limits{Endpoints: -1}},
-		"Limits.Buffers is 65536": {Limits: Limits{Buffers: 64 << 10}},
-		"Name may have 256 bytes": {Name: strings.Repeat("n", 257)},
+		`Config.Lanes: "smh" is not one of shm, tcp, verbs; the nearest is shm`: {Lanes: []string{"smh"}},
+		"Config.Verbs: GIDIndex is -1":                                          {Verbs: Verbs{GIDIndex: new(-1)}},
+		"the nearest is never":                                                  {Encryption: "nevr"},
+		"SessionTimeout is 30ns":                                                {SessionTimeout: 30},
+		"Limits.Endpoints is -1":                                                {Limits: Limits{Endpoints: -1}},
+		"Limits.Buffers is 65536":                                               {Limits: Limits{Buffers: 64 << 10}},
+		"Name may have 256 bytes":                                               {Name: strings.Repeat("n", 257)},
 	} {
 		config.Key = testKey
 		_, err := Open(config)

@@ -3,6 +3,7 @@ package sdk_test
 import (
 	"math"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -83,6 +84,33 @@ func TestJitterSpreadsWithinItsFraction(t *testing.T) {
 		least, most := slices.Min(waits), slices.Max(waits)
 		if least < c.least || most > time.Second || most-least < (time.Second-c.least)/2 {
 			t.Errorf("%v gave waits from %v to %v", c.fraction, least, most)
+		}
+	}
+}
+
+func TestVerbsCarriesBulkBeforeTCPButNotBeforeSharedMemory(t *testing.T) {
+	lanes := map[string]sdk.Lane{
+		"shm":   {Kind: sdk.KindSHM, Bandwidth: 12},
+		"tcp":   {Kind: sdk.KindTCP, Bandwidth: 3},
+		"slow":  {Kind: sdk.KindVerbs, Bandwidth: 1},
+		"fast":  {Kind: sdk.KindVerbs, Bandwidth: 50},
+		"fast2": {Kind: sdk.KindVerbs, Bandwidth: 50},
+	}
+	for offered, want := range map[string]string{
+		"tcp slow": "slow", "slow tcp": "slow", "fast shm tcp": "shm", "tcp shm fast": "shm", "slow fast tcp fast2": "fast fast2",
+	} {
+		var in []sdk.Lane
+		for name := range strings.FieldsSeq(offered) {
+			lane := lanes[name]
+			lane.Name = name
+			in = append(in, lane)
+		}
+		var got []string
+		for _, lane := range sdk.HighestBandwidth(in) {
+			got = append(got, lane.Name)
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("of %s: %v", offered, got)
 		}
 	}
 }

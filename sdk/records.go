@@ -37,8 +37,11 @@ func (l *Lane) code(c *abi.Codec) {
 	c.Bool(&l.Encrypted)
 	c.String(&l.Name)
 	c.String(&l.Kind)
-	c.Bool(&l.HasNUMANode)
-	c.U32(&l.NUMANode)
+	// Most lanes have none, and their records end here.
+	if c.Reading() || l.HasNUMANode || l.NUMANode != 0 {
+		c.Bool(&l.HasNUMANode)
+		c.U32(&l.NUMANode)
+	}
 	c.End(record)
 }
 

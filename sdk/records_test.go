@@ -45,7 +45,7 @@ var (
 	planHex = `2d000000 010000006e 0100000072 01000000 1b000000 0900000000000000 03 02 01000000 09000000 08000000 010000006e`
 )
 
-// frozen holds the first release's bytes, written out from docs/abi.md. Built
+// frozen holds released bytes, written out from docs/abi.md. Built
 // policies depend on them: they must always decode to these values.
 var frozen = []struct {
 	value record
@@ -53,6 +53,8 @@ var frozen = []struct {
 }{
 	{&abi.Manifest{Hooks: 6, Name: "m"}, `09000000 06000000 010000006d`},
 	{&endpoint, endpointHex},
+	{&sdk.SelectInput{Lanes: []sdk.Lane{{HasNUMANode: true, NUMANode: 2}}},
+		`63000000 0000000000000000 01000000 3e000000` + strings.Repeat("00", 57) + `01 02000000 0d000000` + strings.Repeat("00", 13) + `00000000`},
 	{&plan, planHex},
 	{&sdk.ReconfigureInput{SelectInput: endpoint, Plan: plan, PlanAge: 1, Interval: 2, Sizes: [32]uint64{31: 3}},
 		`d1010000 0100000000000000 0200000000000000` + strings.Repeat("00", 31*8) + `0300000000000000` + endpointHex + planHex},
