@@ -11,15 +11,16 @@ import (
 	"time"
 
 	"github.com/wasmlane/wasmlane/hostfabric"
+	"github.com/wasmlane/wasmlane/hostfabric/memory"
 	"github.com/wasmlane/wasmlane/protocols/handshake"
 	"github.com/wasmlane/wasmlane/protocols/wire"
 	"github.com/wasmlane/wasmlane/sdk"
 )
 
-// A puppet is a real endpoint whose two lanes lead to the test.
+// A puppet is a real endpoint whose lanes lead to the test. The third has a card.
 type puppet struct {
 	endpoint *Endpoint
-	lanes    [2]*puppetLane
+	lanes    [3]*puppetLane
 }
 
 func newPuppet(t *testing.T, n *Node, name string) *puppet {
@@ -31,7 +32,7 @@ func newPuppet(t *testing.T, n *Node, name string) *puppet {
 	p := &puppet{endpoint: e}
 	for i := range p.lanes {
 		p.lanes[i] = &puppetLane{name: fmt.Sprint("puppet/", i), posted: map[wire.Kind]int{}}
-		c, err := e.connect(e.path(p.lanes[i].name, "puppet"), uint64(i+1), puppetDriver{lane: p.lanes[i]}, link, false)
+		c, err := e.connect(e.path(p.lanes[i].name, "puppet"), uint64(i+1), puppetDriver{lane: p.lanes[i], card: i == 2}, link, false)
 		must(t, err)
 		n.goroutines.Go(func() { _ = c.follow() })
 		synctest.Wait()
@@ -72,12 +73,18 @@ func (p *puppet) sequenced() (next uint64) {
 type puppetDriver struct {
 	hostfabric.Driver
 	lane *puppetLane
+	card bool
 }
 
 func (d puppetDriver) Name(net.Conn) string { return d.lane.name }
 
 func (d puppetDriver) Open(_ *hostfabric.Link, options hostfabric.Options) (hostfabric.Lane, error) {
-	d.lane.wake = options.Wake
+	if d.lane.wake = options.Wake; d.card {
+		// The peer's memory has the key 1.
+		card := &memory.Card{}
+		_, err := card.Pin(payload(0, hostileLarge), hostfabric.RemoteRead)
+		return card.Equip(d.lane, options.Wake), err
+	}
 	return d.lane, nil
 }
 

@@ -26,6 +26,8 @@ const (
 	// flagCut ends the frame inside its header, and flagSplit makes its body arrive apart.
 	flagCut
 	flagSplit
+	// flagCard sends it on the lane with a card, where a Stripe is a PinnedChunk.
+	flagCard
 
 	firstEvent = 240
 )
@@ -58,12 +60,13 @@ func soundScripts() (scripts [wire.Kinds][]byte) {
 	chunk, accepted := padded(wire.Chunk, 9, wordLarge, 0), byte(wire.Accepted)
 	open := scriptFrame(wire.StreamOpen, 0, 1, nil, "echo", 0)
 	for kind, steps := range map[wire.Kind][][]byte{
-		wire.Ping:            {frame(wire.Ping, 1)},
-		wire.Pong:            {frame(wire.Pong, 1)},
-		wire.Status:          {frame(wire.Status, 0, 0, wordHuge, wordHuge, wordHuge, wordHuge, wordHuge)},
-		wire.Goodbye:         {frame(wire.Goodbye, 0)},
-		wire.Chunk:           {frame(wire.MessageOffer, byte(echoHandler), 9, wordLarge), scriptFrame(wire.Chunk, flagSplit, 9, []byte{0}, "", wordLarge)},
-		wire.Stripe:          {frame(wire.TagOffer, 1, 9, 100), padded(wire.Stripe, 9, 50, 50), scriptFrame(wire.Stripe, flagOtherLane, 9, []byte{0}, "", 50)},
+		wire.Ping:    {frame(wire.Ping, 1)},
+		wire.Pong:    {frame(wire.Pong, 1)},
+		wire.Status:  {frame(wire.Status, 0, 0, wordHuge, wordHuge, wordHuge, wordHuge, wordHuge)},
+		wire.Goodbye: {frame(wire.Goodbye, 0)},
+		wire.Chunk:   {frame(wire.MessageOffer, byte(echoHandler), 9, wordLarge), scriptFrame(wire.Chunk, flagSplit, 9, []byte{0}, "", wordLarge)},
+		wire.Stripe: {frame(wire.TagOffer, 1, 9, 100), padded(wire.Stripe, 9, 50, 50), scriptFrame(wire.Stripe, flagOtherLane, 9, []byte{0}, "", 50),
+			frame(wire.MessageOffer, byte(echoHandler), 8, wordLarge), scriptFrame(wire.Stripe, flagCard, 8, []byte{0, 100, 0, 1}, "", 0)},
 		wire.StripesLanded:   {frame(wire.Pull, 1, 0, wordLarge), frame(wire.StripesLanded, 1)},
 		wire.LaneDown:        {frame(wire.TagOffer, 1, 9, 100), frame(wire.LaneDown, 2)},
 		wire.Flush:           {frame(wire.Flush, 1)},
@@ -86,6 +89,7 @@ func soundScripts() (scripts [wire.Kinds][]byte) {
 		wire.GetLarge:        {frame(wire.GetLarge, 1, wordToken, wordToken+1, 0, wordLarge), frame(wire.Pull, 6, 0, wordLarge)},
 		wire.Atomic:          {frame(wire.Atomic, 1, wordToken, wordToken+1, 8, wordAtomicAdd, 1, 0)},
 		wire.MapRegion:       {frame(wire.MapRegion, 1, wordToken, wordToken+1)},
+		wire.Expose:          {frame(wire.Expose, 1, wordToken, wordToken+1, 3)},
 		wire.Result:          {frame(wire.Result, 3, accepted, 5, 0, 0), frame(wire.Result, 1, byte(wire.BadKey), 0, 0, 0)},
 		wire.GetData:         {padded(wire.GetData, 1, 8)},
 		wire.GetOffer:        {frame(wire.GetOffer, 2, 9, wordLarge), chunk},
@@ -152,7 +156,13 @@ func (v *victim) play(script []byte) {
 		} else if flags&flagEarly != 0 {
 			h.Position++
 		}
-		if lane := int(flags & flagOtherLane); flags&flagCut != 0 {
+		lane := int(flags & flagOtherLane)
+		if flags&flagCard != 0 {
+			if lane = 2; h.Kind == wire.Stripe {
+				h.Kind = wire.PinnedChunk
+			}
+		}
+		if flags&flagCut != 0 {
 			v.peer.lanes[lane].push(hostfabric.Arrival{Data: []byte{first}}, nil)
 		} else {
 			v.peer.send(lane, h, body, flags&flagSplit != 0)

@@ -46,13 +46,14 @@ func TestSoundFramesOfEveryKindAreAccepted(t *testing.T) {
 
 func TestUnsoundFramesEndTheirEndpoint(t *testing.T) {
 	for text, script := range map[string][]byte{
-		"came before frame":        scriptFrame(wire.Message, flagEarly, 1, nil, "", 0),
-		"shorter than its header":  scriptFrame(wire.Message, flagCut, 1, nil, "", 0),
-		"a frame of kind":          scriptFrame(wire.Kinds, 0, 1, nil, "", 0),
-		"were never sent":          scriptFrame(wire.Status, flagEarly, 0, nil, "", 0),
-		"more than its credit":     bytes.Repeat(scriptFrame(wire.Message, 0, byte(blockHandler), nil, "", wordEager), 5),
-		"a pull of":                scriptFrame(wire.Pull, 0, 1, []byte{1, wordHuge}, "", 0),
-		"does not fit its request": scriptFrame(wire.GetData, 0, 1, nil, "", 9),
+		"came before frame":           scriptFrame(wire.Message, flagEarly, 1, nil, "", 0),
+		"shorter than its header":     scriptFrame(wire.Message, flagCut, 1, nil, "", 0),
+		"a frame of kind":             scriptFrame(wire.Kinds, 0, 1, nil, "", 0),
+		"were never sent":             scriptFrame(wire.Status, flagEarly, 0, nil, "", 0),
+		"more than its credit":        bytes.Repeat(scriptFrame(wire.Message, 0, byte(blockHandler), nil, "", wordEager), 5),
+		"a pinned chunk is malformed": scriptFrame(wire.Stripe, flagCard, 1, []byte{0, wordHuge, 0, 1}, "", 0),
+		"a pull of":                   scriptFrame(wire.Pull, 0, 1, []byte{1, wordHuge}, "", 0),
+		"does not fit its request":    scriptFrame(wire.GetData, 0, 1, nil, "", 9),
 	} {
 		withVictim(t, func(v *victim) {
 			v.play(script)

@@ -33,6 +33,20 @@ func TestSimulation(t *testing.T) {
 	})
 }
 
+// TestSimulationWithACard runs the protocols' RDMA paths where there is no device.
+func TestSimulationWithACard(t *testing.T) {
+	card := &memory.Card{}
+	eachSeed(t, 30, func(t *testing.T, seed uint64, seen *tally) {
+		synctest.Test(t, func(t *testing.T) {
+			t.Cleanup(func() { time.Sleep(time.Minute) })
+			newSimulation(t, seed, seen, &memory.Network{Card: card}).run()
+		})
+	})
+	if tally := card.Tally(); *seedCount == 0 && min(tally.Reads, tally.Writes, tally.Refusals, tally.Recalls) == 0 || tally.Pins != 0 {
+		t.Errorf("%+v", tally)
+	}
+}
+
 // TestSimulationOnRealLanes reaches what virtual time cannot: rings, mappings, spinning and coalescing.
 func TestSimulationOnRealLanes(t *testing.T) {
 	eachSeed(t, 8, func(t *testing.T, seed uint64, seen *tally) { newSimulation(t, seed, seen, nil).run() })

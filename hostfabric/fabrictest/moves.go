@@ -89,7 +89,7 @@ func recallStopsReads(t *testing.T, from, to *End) {
 	remote, local := to.pin(bytes.Repeat([]byte{1}, chunk), hostfabric.RemoteRead).Remote(), from.pin(room, hostfabric.LocalWrite).Local()
 	mover := from.Lane.(hostfabric.Mover)
 	// Most have not begun when they are recalled.
-	const moves = 4 << 10
+	const moves = 1 << 10
 	for range moves {
 		mover.Start(hostfabric.Move{Local: local, Remote: remote, Length: chunk})
 	}

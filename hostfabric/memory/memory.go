@@ -25,6 +25,8 @@ const Kind = "memory"
 type Network struct {
 	// OnWire, if set before use, sees each new connection before any byte crosses it.
 	OnWire func(*Wire)
+	// Card, if set before use, makes each lane a hostfabric.Mover.
+	Card *Card
 
 	mu        sync.Mutex
 	listeners map[string]*listener
@@ -43,16 +45,24 @@ func (*Network) Offers(listener net.Addr, _ net.Conn) []hostfabric.Offer {
 }
 
 // Open makes a lane of a connection.
-func (*Network) Open(link *hostfabric.Link, options hostfabric.Options) (hostfabric.Lane, error) {
-	return unhurried{tcp.NewLane(socket.Emulate(link.Conn, options.Wake), link, options)}, nil
+func (n *Network) Open(link *hostfabric.Link, options hostfabric.Options) (hostfabric.Lane, error) {
+	lane := unhurried{tcp.NewLane(socket.Emulate(link.Conn, options.Wake), link, options), 16 << 10}
+	if n.Card == nil {
+		return lane, nil
+	}
+	lane.chunk = 128 << 10 // Past the eager size, so that a put can be one move.
+	return n.Card.Equip(lane, options.Wake), nil
 }
 
 // unhurried turns off coalescing, which watches a clock that stands still in virtual time.
-type unhurried struct{ hostfabric.Lane }
+type unhurried struct {
+	hostfabric.Lane
+	chunk int
+}
 
 func (u unhurried) Info() hostfabric.Info {
 	info := u.Lane.Info()
-	info.Coalesce, info.Chunk = false, 16<<10
+	info.Coalesce, info.Chunk = false, u.chunk
 	return info
 }
 

@@ -17,6 +17,10 @@ func TestConformance(t *testing.T) {
 	fabrictest.Run(t, &memory.Network{}, "a:1", hostfabric.Options{})
 }
 
+func TestConformanceWithACard(t *testing.T) {
+	fabrictest.Run(t, &memory.Network{Card: &memory.Card{}}, "a:1", hostfabric.Options{})
+}
+
 func TestCutAfterStrikesAtTheByte(t *testing.T) {
 	network := &memory.Network{}
 	from, to := fabrictest.Connect(t, network, "a:1", hostfabric.Options{})

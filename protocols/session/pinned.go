@@ -26,7 +26,7 @@ const (
 
 // pin returns nil if the caller must copy instead.
 func (l *Lane) pin(data []byte, access hostfabric.Access) hostfabric.Pinned {
-	if l.noPinsUntil > cpu.Now() {
+	if l.noPinsUntil != 0 && l.noPinsUntil > cpu.Now() {
 		return nil
 	}
 	pinned, err := l.mover.Pinner().Pin(data, access)
