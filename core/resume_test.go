@@ -97,6 +97,10 @@ func TestKilledPeerEndsEveryWaitingCall(t *testing.T) {
 			server, client := startProcess(t, "server"), openNode(t, config)
 			e, ctx := dial(t, client, server.greeting), soon(t)
 			must(t, e.Send(ctx, blockHandler, nil, nil))
+			// The peer takes two large messages ahead. One that is only slow must not pass for one that waits.
+			for range 2 {
+				must(t, e.Send(ctx, blockHandler, nil, payload(0, 16<<20)))
+			}
 			repeat := func(size int) func() error {
 				return func() (err error) {
 					for err == nil {

@@ -10,8 +10,8 @@ type Mover interface {
 	// Start queues a move, of at most Info.Chunk bytes. Moves end in order. One
 	// that the peer's card refuses fails the lane.
 	Start(move Move)
-	// Moved counts the moves that have ended well, as of the last Poll. A write
-	// has then reached the peer's memory. WakeOnArrival also waits for it to grow.
+	// Moved counts the moves that have ended well, as of the last Poll or ReadRest.
+	// A write has then reached the peer's memory. WakeOnArrival also waits for it to grow.
 	Moved() uint64
 	// Recall returns when a move, of which the first has the number 1, no longer touches
 	// this side's memory. One that has not begun is skipped, and counts as moved. If one

@@ -95,7 +95,7 @@ type mover struct {
 	hostfabric.Lane
 	card *Card
 	wake func()
-	// published is moved as of the last Poll.
+	// published is moved as of the last Poll or ReadRest.
 	published uint64
 
 	// Guarded by Card.mu. A recalled move has no length.
@@ -150,6 +150,13 @@ func (l *mover) Poll(arrivals []hostfabric.Arrival) (_ int, failure error) {
 		return 0, failure
 	}
 	return l.Lane.Poll(arrivals)
+}
+
+func (l *mover) ReadRest(dst []byte) (_ int, failure error) {
+	if l.published, failure = l.progress(); failure != nil {
+		return 0, failure
+	}
+	return l.Lane.ReadRest(dst)
 }
 
 func (l *mover) WakeOnArrival() bool {
