@@ -46,8 +46,8 @@ func TestVerbsDeviceFailsInMidTransferAndComesBack(t *testing.T) {
 			steer(p.out, func(lanes []sdk.Lane) sdk.Plan {
 				return sdk.NewPlan("ordered on the rail that fails", lanes[slices.IndexFunc(lanes, func(l sdk.Lane) bool { return l.Name == "verbs/rxe1" })], lanes...)
 			})
-			parts := slices.Repeat([][]byte{payload(3, 16<<20)}, 4)
-			room, second := make([]byte, 64<<20), func() LaneSnapshot { return laneNamed(p.in, "verbs/rxe1") }
+			parts := slices.Repeat([][]byte{payload(3, 16<<20)}, 6)
+			room, second := make([]byte, 96<<20), func() LaneSnapshot { return laneNamed(p.in, "verbs/rxe1") }
 			transfer := func() []*Request {
 				clear(room)
 				return []*Request{p.in.StartRecvTag(1, ExactTag, room), p.out.StartSendTag(soon(t), 1, parts...)}

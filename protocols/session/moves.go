@@ -48,15 +48,24 @@ func (s *Session) MoverLocked(op sdk.Op, size int) (chosen *Lane) {
 			chosen = s.tx.ordered
 		}
 	case !slices.ContainsFunc(rule.shares, func(part share) bool { return !part.lane.closed && !fits(part.lane) }):
-		rule.stripe(func(lane *Lane) int {
+		chosen = rule.nextMover(size)
+	}
+	return chosen
+}
+
+// nextMover gives each lane a chunk's worth of moves in a row, which it can post together.
+func (r *rule) nextMover(size int) *Lane {
+	if r.runLeft < size || r.mover == nil || r.mover.closed {
+		r.stripe(func(lane *Lane) int {
 			if lane.closed {
 				return 0
 			}
-			chosen = lane
-			return size
+			r.mover, r.runLeft = lane, lane.info.Chunk
+			return r.runLeft
 		})
 	}
-	return chosen
+	r.runLeft -= size
+	return r.mover
 }
 
 // ID is the lane's number, which is the same on both sides.

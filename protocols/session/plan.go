@@ -4,7 +4,7 @@ import (
 	"github.com/wasmlane/wasmlane/sdk"
 )
 
-// A plan is an sdk.Plan compiled for the datapath. Only the shares' turns change, under sender.mu.
+// A plan is an sdk.Plan compiled for the datapath. Only whose turn it is changes, under sender.mu.
 type plan struct {
 	rules []rule
 	// sharing is the ordered lane, if the two sides can map memory through it.
@@ -20,6 +20,9 @@ type rule struct {
 	upTo   uint64
 	eager  bool
 	shares []share
+	// mover takes the next runLeft bytes of moves.
+	mover   *Lane
+	runLeft int
 }
 
 type share struct {
