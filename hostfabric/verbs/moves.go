@@ -16,10 +16,12 @@ const (
 	// confirmEvery bounds the writes that one read confirms.
 	confirmEvery = 16
 	// A lone move is posted at once. Behind burstMoves others, those of up to maxGathered
-	// bytes gather for one post, until none has come for gatherReads reads or the lane is armed.
+	// bytes gather for one post, until none has come for gatherReads reads.
+	// An attempt to arm the lane counts as armReads of them, and is woken at once.
 	burstMoves  = 2
 	maxGathered = 256 << 10
 	gatherReads = 64
+	armReads    = 8
 )
 
 // moves is a queue as a hostfabric.Mover.

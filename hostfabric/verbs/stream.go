@@ -148,6 +148,11 @@ func (q *queue) WakeOnReadable() {
 	d := q.device
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if q.gathering > armReads {
+		q.gathering -= armReads
+		q.wake()
+		return
+	}
 	if q.gathering > 0 {
 		q.releaseMovesLocked()
 	}
