@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/wasmlane/wasmlane/hostfabric/shm"
+	"github.com/wasmlane/wasmlane/hostfabric/tcp"
 	"github.com/wasmlane/wasmlane/sdk"
 )
 
@@ -63,7 +65,7 @@ func (n *Node) describeSHM() Driver {
 	memory := Device{
 		Name: sdk.KindSHM, Kind: sdk.KindSHM, Local: true, NUMANode: -1,
 		Abilities: []string{"zero-copy loans", "mapped regions", "notices a peer's death at once"},
-		Latency:   200 * time.Nanosecond, Bandwidth: 12 << 30, EagerHint: 64 << 10,
+		Latency:   shm.Latency, Bandwidth: shm.Bandwidth, EagerHint: shm.EagerHint,
 		Details: map[string]string{"socket": "in the abstract namespace"},
 	}
 	if n.config.SocketDir != "" {
@@ -108,7 +110,7 @@ func findInterfaces() (devices []Device) {
 		d := Device{
 			Name: sdk.KindTCP + "/" + link.Name, Kind: sdk.KindTCP,
 			Abilities: []string{"encryption", "striping"},
-			Latency:   10 * time.Microsecond, Bandwidth: 3 << 30, EagerHint: 64 << 10,
+			Latency:   tcp.Latency, Bandwidth: tcp.Bandwidth, EagerHint: tcp.EagerHint,
 			Speed:    uint64(max(interfaceNumber(link, "speed"), 0)) * 1e6,
 			NUMANode: interfaceNumber(link, "device/numa_node"),
 		}

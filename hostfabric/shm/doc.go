@@ -8,5 +8,14 @@
 // copy is checked before use.
 package shm
 
+import "time"
+
 // Kind is the kind of this driver's lanes.
 const Kind = "shm"
+
+// The lanes' nominal costs, as in hostfabric.Info.
+const (
+	EagerHint = 64 << 10
+	Latency   = 200 * time.Nanosecond
+	Bandwidth = 12 << 30
+)

@@ -3,7 +3,6 @@ package shm
 import (
 	"encoding/binary"
 	"sync/atomic"
-	"time"
 
 	"github.com/wasmlane/wasmlane/hostfabric"
 )
@@ -11,9 +10,9 @@ import (
 var laneInfo = hostfabric.Info{
 	Local:     true,
 	Chunk:     64 << 10,
-	EagerHint: 64 << 10,
-	Latency:   200 * time.Nanosecond,
-	Bandwidth: 12 << 30,
+	EagerHint: EagerHint,
+	Latency:   Latency,
+	Bandwidth: Bandwidth,
 }
 
 type lane struct {

@@ -16,6 +16,13 @@ import (
 // Kind is the kind of this driver's lanes.
 const Kind = "tcp"
 
+// The lanes' nominal costs, as in hostfabric.Info.
+const (
+	EagerHint = 64 << 10
+	Latency   = 10 * time.Microsecond
+	Bandwidth = 3 << 30
+)
+
 // Driver makes TCP lanes.
 type Driver struct{ reactor *socket.Reactor }
 
@@ -73,9 +80,9 @@ func NewLane(sock socket.Socket, link *hostfabric.Link, options hostfabric.Optio
 			Encrypted: options.Encrypt,
 			Coalesce:  true,
 			Chunk:     chunkSize,
-			EagerHint: 64 << 10,
-			Latency:   10 * time.Microsecond,
-			Bandwidth: 3 << 30,
+			EagerHint: EagerHint,
+			Latency:   Latency,
+			Bandwidth: Bandwidth,
 		},
 		sock:     sock,
 		sender:   sender{stream: s},
