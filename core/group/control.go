@@ -41,6 +41,8 @@ type answer struct {
 	Closed    bool       `json:",omitempty"`
 	Suspect   *suspect   `json:",omitempty"`
 	Survivors *survivors `json:",omitempty"`
+	// Failure says why the group that a trace names has ended, which overrules Suspect.
+	Failure *failure `json:",omitempty"`
 }
 
 func (j *job) ask(ctx context.Context, rank int, q question) (a answer, err error) {
@@ -96,7 +98,9 @@ func (j *job) answer(ctx context.Context, call core.Call) ([]byte, error) {
 	case q.Kind == hearFailure && q.Failure != nil:
 		j.spread(q.Failure)
 	case q.Kind == whoHoldsUp:
+		// In this order: a rank that a failure has taken out of the collective looks like one that never called it.
 		a.Suspect = j.explain(ctx, &q)
+		a.Failure = j.failureOf(q.Group)
 	case q.Kind == enlist:
 		a.Survivors = j.muster(q.Group).enlist(ctx, q.From, j)
 	}

@@ -27,6 +27,8 @@ type failure struct {
 	// Ranks are numbered as in the job.
 	Ranks []int
 	Text  string
+	// Awake says that they are stalled, yet answer questions.
+	Awake bool `json:",omitempty"`
 	// local is a further cause that only this rank knows.
 	local error
 }
@@ -39,7 +41,7 @@ func (f *failure) Is(target error) bool {
 
 func (f *failure) Unwrap() error { return f.local }
 
-// unreliable lists the ranks that cannot be expected to answer.
+// unreliable lists the ranks that cannot be expected to take part again.
 func (f *failure) unreliable() []int {
 	if f.Is(ErrDead) || f.Is(ErrStalled) {
 		return f.Ranks
@@ -111,7 +113,7 @@ func (j *job) spread(f *failure) {
 		}
 		// Errors are dropped, since other ranks tell it too.
 		q := question{Kind: hearFailure, Failure: f}
-		if slices.Contains(f.unreliable(), p.rank) {
+		if !f.Awake && slices.Contains(f.unreliable(), p.rank) {
 			j.goroutines.Go(func() { _, _ = j.ask(j.ctx, p.rank, q) }) // in case it wakes up
 		} else {
 			told.Go(func() { _, _ = j.askWithin(j.ctx, tellingTime, p.rank, q) })
@@ -136,6 +138,13 @@ func (j *job) awaitTelling() {
 	told := j.told
 	j.mu.Unlock()
 	<-told
+}
+
+func (j *job) failureOf(group string) *failure {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	f, _ := j.failures.get(group)
+	return f
 }
 
 func (j *job) latestFailure() *failure {

@@ -16,6 +16,8 @@ type suspect struct {
 	// Ranks are numbered as in the job, and Said is said of them.
 	Ranks []int
 	Said  string
+	// Awake says that the suspect has answered for itself.
+	Awake bool `json:",omitempty"`
 	// Detour is the first rank on the way there that has not made the awaited call, and waits in another.
 	Detour *detour `json:",omitempty"`
 }
@@ -78,6 +80,9 @@ func (j *job) follow(ctx context.Context, next int, q question) *suspect {
 		a, err = j.askWithin(ctx, traceTime*q.Patience, next, q)
 	}
 	switch {
+	case err == nil && a.Failure != nil:
+		j.spread(a.Failure)
+		return nil
 	case err == nil:
 		return a.Suspect
 	case ctx.Err() != nil:
@@ -123,7 +128,7 @@ func (j *job) explain(ctx context.Context, q *question) *suspect {
 			return s.behind(j.self.Rank, fmt.Sprintf("%s, and waits to %s in group %s", said, w.op, w.group.name))
 		}
 	}
-	return &suspect{Cause: causeOf(ErrStalled), Ranks: self, Said: said}
+	return &suspect{Cause: causeOf(ErrStalled), Ranks: self, Said: said, Awake: true}
 }
 
 func circle(hops []hop) *suspect {

@@ -52,3 +52,16 @@ func TestACircleStillNamesTheRankThatHasNotCalled(t *testing.T) {
 	go func() { _ = dups[1].Barrier(context.Background()) }() // It waits until the test ends.
 	wantError(t, world[0].Barrier(after(t, time.Second)), ErrMismatch, "rank 1 has not called barrier in group world, and waits in group world/1")
 }
+
+// The news of a failure can be slower than the answer of a rank that it has already taken out of the collective.
+func TestARankThatHasFailedIsNotBlamedForNotCalling(t *testing.T) {
+	t.Parallel()
+	world := newWorld(t, 3)
+	f := world[1].blame(ErrStalled, "has not called", 2)
+	early := world[1].job
+	early.mu.Lock()
+	early.failures.put(f.Group, f)
+	early.mu.Unlock()
+	world[1].end(f)
+	wantBlame(t, world[0].Barrier(soon(t)), ErrStalled, 2)
+}

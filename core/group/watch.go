@@ -99,7 +99,7 @@ func (g *Group) investigate(at mark) {
 
 func (g *Group) accuse(s *suspect, when string) *failure {
 	f := g.blame(ErrStalled, s.Said+", "+when+g.aside(s), s.Ranks...)
-	f.Cause = s.Cause
+	f.Cause, f.Awake = s.Cause, s.Awake
 	return f
 }
 
