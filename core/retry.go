@@ -44,7 +44,7 @@ func (r *retries) wait(ctx context.Context, failure error, otherLanes int) sdk.R
 		r.note(failure, "not retried: the failure is permanent")
 		return sdk.GiveUp
 	}
-	decision := r.node.policy.RetryFor(r.endpoint, *in)
+	decision := r.node.policy.Retry(r.endpoint, *in)
 	if decision.Action == sdk.GiveUp {
 		r.note(failure, fmt.Sprintf("%s (attempt %d)", decision.Action, in.Attempt))
 		return sdk.GiveUp

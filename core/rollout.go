@@ -16,7 +16,7 @@ var (
 )
 
 // A PolicyOption says how a policy is loaded.
-type PolicyOption = plugins.Option
+type PolicyOption = plugins.LoadOption
 
 // WithParams gives the policy's Start hook these parameters.
 func WithParams(params map[string]string) PolicyOption { return plugins.WithParams(params) }

@@ -29,7 +29,7 @@ func BenchmarkDecision(b *testing.B) {
 			})
 		}
 		run("select", func() { h.Select(endpoint) })
-		run("retry", func() { h.Retry(failure) })
+		run("retry", func() { h.Retry(0, failure) })
 		run("reconfigure", func() { h.Reconfigure(tick) })
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wasmlane/wasmlane/plugins"
+	"github.com/wasmlane/wasmlane/plugins/internal/sandbox"
 	"github.com/wasmlane/wasmlane/plugins/plugintest"
 	"github.com/wasmlane/wasmlane/plugins/stock"
 	"github.com/wasmlane/wasmlane/sdk"
@@ -51,7 +51,7 @@ func TestUnrulyPolicy(t *testing.T) {
 			h.wantSelect(asking(c.act), "tcp/lo", stock.PreferTCP)
 			err := errors.Join(h.takeReports()...)
 			wantError(t, err, "policy unruly: select hook", c.words)
-			if errors.Is(err, plugins.ErrBudget) != strings.HasPrefix(c.words, "over budget") {
+			if errors.Is(err, sandbox.ErrBudget) != strings.HasPrefix(c.words, "over budget") {
 				t.Errorf("wrong match with ErrBudget: %v", err)
 			}
 			if plan := h.wantSelect(both(), "shm", "unruly"); plan.Reason != c.next {
@@ -78,7 +78,7 @@ func TestUnrulyPolicy(t *testing.T) {
 		h.load(unruly)
 		h.Select(asking("panic"))
 		h.load(rawGuest{name: "fragile", hook: opTrapAt99}.wasm())
-		if got := h.Retry(situation.Failure(sdk.TargetLane, sdk.Temporary, 99)); got.Action != sdk.GiveUp {
+		if got := h.Retry(0, situation.Failure(sdk.TargetLane, sdk.Temporary, 99)); got.Action != sdk.GiveUp {
 			t.Errorf("retry: %+v", got)
 		}
 		wantError(t, errors.Join(h.takeReports()[1:]...), "policy fragile", "unreachable")
@@ -127,11 +127,11 @@ func testRetry(t *testing.T, h *testHost) {
 	const laterTarget = 77
 	in := situation.Failure(laterTarget, sdk.Temporary, 1)
 	in.Error = strings.Repeat("longer than the guest's first buffer ", 1000)
-	if got := h.Retry(in); got != (sdk.RetryDecision{Action: sdk.OtherLane, After: laterTarget}) {
+	if got := h.Retry(0, in); got != (sdk.RetryDecision{Action: sdk.OtherLane, After: laterTarget}) {
 		t.Errorf("%+v", got)
 	}
 	for _, in.Error = range []string{"panic", "nonsense"} {
-		if got := h.Retry(in); got.Action != sdk.Retry || got.After <= 0 {
+		if got := h.Retry(0, in); got.Action != sdk.Retry || got.After <= 0 {
 			t.Errorf("after %s: %+v", in.Error, got)
 		}
 		wantError(t, errors.Join(h.takeReports()...), "retry hook")
@@ -145,7 +145,7 @@ func testRest(t *testing.T, h *testHost) {
 	if runs := len(h.takeReports()); runs < 2 || runs > 10 || h.Info().Failures != 100 {
 		t.Errorf("the hook ran %d times: %+v", runs, h.Info())
 	}
-	if got := h.Retry(situation.Failure(sdk.TargetLane, sdk.Temporary, 1)); got.Action != sdk.OtherLane {
+	if got := h.Retry(0, situation.Failure(sdk.TargetLane, sdk.Temporary, 1)); got.Action != sdk.OtherLane {
 		t.Errorf("another hook rests too: %+v", got)
 	}
 }

@@ -41,11 +41,9 @@ func (h *Host) Reconfigure(in sdk.ReconfigureInput) (plan sdk.Plan, by string, c
 	return answer.Plan, by, answer.Changed
 }
 
-// Retry is RetryFor a failure that belongs to no endpoint.
-func (h *Host) Retry(in sdk.RetryInput) sdk.RetryDecision { return h.RetryFor(0, in) }
-
-// RetryFor returns a decision that passes Check, from the policy that governs the endpoint.
-func (h *Host) RetryFor(endpoint uint64, in sdk.RetryInput) (decision sdk.RetryDecision) {
+// Retry returns a decision that passes Check, from the policy that governs the
+// endpoint, which is zero for a failure that belongs to none.
+func (h *Host) Retry(endpoint uint64, in sdk.RetryInput) (decision sdk.RetryDecision) {
 	by, answered := h.ask(endpoint, abi.Retry, func(g caller.Guest) (err error) {
 		decision, err = g.Retry(in)
 		return err

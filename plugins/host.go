@@ -15,12 +15,7 @@ import (
 	"log/slog"
 	"sync"
 	"sync/atomic"
-
-	"github.com/wasmlane/wasmlane/plugins/internal/sandbox"
 )
-
-// ErrBudget is matched by the error of a policy that ran out of time, calls or memory.
-var ErrBudget = sandbox.ErrBudget
 
 // Options configures a Host. The zero value works.
 type Options struct {

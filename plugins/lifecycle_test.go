@@ -11,12 +11,12 @@ import (
 	"testing"
 
 	"github.com/wasmlane/wasmlane/plugins"
+	"github.com/wasmlane/wasmlane/plugins/internal/testhost"
 	"github.com/wasmlane/wasmlane/plugins/plugintest"
-	"github.com/wasmlane/wasmlane/plugins/testhost"
 	"github.com/wasmlane/wasmlane/sdk"
 	"github.com/wasmlane/wasmlane/sdk/abi"
+	"github.com/wasmlane/wasmlane/sdk/caller"
 	"github.com/wasmlane/wasmlane/sdk/sdktest"
-	"github.com/wasmlane/wasmlane/sdk/sdktest/remote"
 )
 
 // A ledgerHost runs testdata/ledger.
@@ -139,7 +139,7 @@ func testHarnessSwapsAlike(t *testing.T, h ledgerHost) {
 		t.Fatal(err)
 	}
 	defer host.Close()
-	t.Setenv(remote.Env, host.Socket())
+	t.Setenv(caller.TestHostEnv, host.Socket())
 	policy := sdktest.New(t, sdk.Policy{Name: "ledger"}) // It has no hooks, so only the module can answer.
 	policy.Start(sdk.Start{Params: sdk.Params{"tag": "a"}})
 	policy.Select(both())
@@ -157,7 +157,7 @@ func TestBrokenCountersHookIsAskedOnce(t *testing.T) {
 	h := newHost(t)
 	h.load(bytes.Replace(rawGuest{hook: trapAtCounters}.wasm(), manifest(1<<abi.Retry), manifest(1<<abi.Retry|1<<abi.Counters), 1))
 	for range 3 {
-		if got := h.Retry(sdk.RetryInput{Target: sdk.TargetLane, Class: sdk.Temporary}); got.Action != sdk.GiveUp {
+		if got := h.Retry(0, sdk.RetryInput{Target: sdk.TargetLane, Class: sdk.Temporary}); got.Action != sdk.GiveUp {
 			t.Fatalf("the policy did not answer: %+v", got)
 		}
 		if logs := h.Info().Logs; len(logs) != 1 || !strings.Contains(logs[0], "counters hook failed") {

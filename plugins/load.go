@@ -27,23 +27,23 @@ type Terms struct {
 	Canary *float64 `json:"canary"`
 }
 
-// An Option sets one of the Terms.
-type Option func(*Terms)
+// A LoadOption sets one of the Terms.
+type LoadOption func(*Terms)
 
 // WithParams gives the policy's start hook these parameters.
-func WithParams(params map[string]string) Option {
+func WithParams(params map[string]string) LoadOption {
 	params = maps.Clone(params)
 	return func(t *Terms) { t.Params = params }
 }
 
 // AsShadow makes the policy a candidate whose answers are compared and never applied.
-func AsShadow() Option { return func(t *Terms) { t.Shadow = true } }
+func AsShadow() LoadOption { return func(t *Terms) { t.Shadow = true } }
 
 // AsCanary makes the policy a candidate that governs this percentage of the endpoints.
-func AsCanary(percent float64) Option { return func(t *Terms) { t.Canary = &percent } }
+func AsCanary(percent float64) LoadOption { return func(t *Terms) { t.Canary = &percent } }
 
 // NewTerms applies options, and checks the result.
-func NewTerms(options ...Option) (t Terms, err error) {
+func NewTerms(options ...LoadOption) (t Terms, err error) {
 	for _, option := range options {
 		option(&t)
 	}
@@ -63,7 +63,7 @@ func NewTerms(options ...Option) (t Terms, err error) {
 // question asked after it returns goes to that, or makes it the candidate. Either
 // ends the trial of an earlier candidate. On an error, which gives the reason and
 // the cure, all stays as it was. Load does not keep wasm. The source says where it came from.
-func (h *Host) Load(ctx context.Context, wasm []byte, source string, options ...Option) error {
+func (h *Host) Load(ctx context.Context, wasm []byte, source string, options ...LoadOption) error {
 	info := Info{Source: source}
 	err := h.load(ctx, wasm, &info, options)
 	if err == nil {
@@ -81,7 +81,7 @@ func refused(source string, err error) error {
 }
 
 // load fills in info as far as it gets.
-func (h *Host) load(ctx context.Context, wasm []byte, info *Info, options []Option) error {
+func (h *Host) load(ctx context.Context, wasm []byte, info *Info, options []LoadOption) error {
 	terms, err := NewTerms(options...)
 	if err != nil {
 		return err

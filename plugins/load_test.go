@@ -51,13 +51,13 @@ func TestBuiltInAnswersTheOtherHooks(t *testing.T) {
 	if kept, _, changed := h.Reconfigure(situation.Tick(both(), plan)); changed || !reflect.DeepEqual(kept, plan) {
 		t.Errorf("the plugin's plan became %+v", kept)
 	}
-	if got := h.Retry(failure); got.Action != sdk.Retry {
+	if got := h.Retry(0, failure); got.Action != sdk.Retry {
 		t.Errorf("retry: %+v", got)
 	}
 
 	h.load(rawGuest{}.wasm())
 	h.wantSelect(both(), "shm", "built-in")
-	if got := h.Retry(failure); got.Action != sdk.GiveUp {
+	if got := h.Retry(0, failure); got.Action != sdk.GiveUp {
 		t.Errorf("retry: %+v", got)
 	}
 	h.wantNoReports()
@@ -101,7 +101,7 @@ func TestRefusals(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			wantError(t, h.Load(t.Context(), c.wasm, "p.wasm"), "p.wasm refused", c.reason, c.cure)
-			decision := h.Retry(situation.Failure(sdk.TargetLane, sdk.Temporary, 1))
+			decision := h.Retry(0, situation.Failure(sdk.TargetLane, sdk.Temporary, 1))
 			if info := h.Info(); info.Name != "good" || info.Swaps != 1 || decision.Action != sdk.GiveUp {
 				t.Errorf("the old policy did not stay: %+v, %+v", info, decision)
 			}
@@ -121,7 +121,7 @@ func TestLoadDoesNotKeepTheBytes(t *testing.T) {
 	h.load(scratch)
 	clear(scratch)
 	h.load(wasm)
-	if got := h.Retry(situation.Failure(sdk.TargetLane, sdk.Temporary, 1)); got.Action != sdk.GiveUp {
+	if got := h.Retry(0, situation.Failure(sdk.TargetLane, sdk.Temporary, 1)); got.Action != sdk.GiveUp {
 		t.Errorf("retry: %+v", got)
 	}
 }

@@ -31,14 +31,14 @@ func (h *testHost) ticks(n int, failing ...uint64) error {
 
 func TestWhichErrorsRollBack(t *testing.T) {
 	burst := make([]uint64, 1000)
-	canary := []plugins.Option{plugins.AsCanary(50)}
+	canary := []plugins.LoadOption{plugins.AsCanary(50)}
 	type phase struct {
 		ticks   int
 		failing []uint64
 	}
 	for name, c := range map[string]struct {
 		before, after []phase
-		options       []plugins.Option
+		options       []plugins.LoadOption
 		rolledBack    bool
 	}{
 		"new errors":                  {before: []phase{{5, nil}}, after: []phase{{5, []uint64{1}}}, rolledBack: true},
@@ -51,7 +51,7 @@ func TestWhichErrorsRollBack(t *testing.T) {
 		"in the canary alone":         {options: canary, after: []phase{{100, nil}, {5, []uint64{2}}}, rolledBack: true},
 		"in and outside the canary":   {options: canary, after: []phase{{100, nil}, {20, fourEndpoints}}},
 		"outside the canary":          {options: canary, after: []phase{{100, nil}, {20, []uint64{1}}}},
-		"beside a shadow":             {options: []plugins.Option{plugins.AsShadow()}, after: []phase{{100, nil}, {20, []uint64{2}}}},
+		"beside a shadow":             {options: []plugins.LoadOption{plugins.AsShadow()}, after: []phase{{100, nil}, {20, []uint64{2}}}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			h := newHost(t)
@@ -85,7 +85,7 @@ func TestOnlyAPolicyThatKeepsFailingIsRolledBack(t *testing.T) {
 	h.load(rawGuest{name: "fragile", hook: opTrapAt99}.wasm())
 	ask := func(times int, attempt uint32) {
 		for range times {
-			h.Retry(situation.Failure(sdk.TargetLane, sdk.Temporary, attempt))
+			h.Retry(0, situation.Failure(sdk.TargetLane, sdk.Temporary, attempt))
 		}
 	}
 	ask(4, 99)
@@ -100,7 +100,7 @@ func TestCanaryAnswersForItsEndpointsRetries(t *testing.T) {
 	h := newHost(t)
 	must(t, h.Load(t.Context(), rawGuest{}.wasm(), "test", plugins.AsCanary(50)))
 	for endpoint, want := range []sdk.RetryAction{sdk.Retry, sdk.Retry, sdk.GiveUp, sdk.Retry, sdk.GiveUp} {
-		if got := h.RetryFor(uint64(endpoint), situation.Failure(sdk.TargetLane, sdk.Temporary, 1)); got.Action != want {
+		if got := h.Retry(uint64(endpoint), situation.Failure(sdk.TargetLane, sdk.Temporary, 1)); got.Action != want {
 			t.Errorf("endpoint %d: %+v", endpoint, got)
 		}
 	}
@@ -120,7 +120,7 @@ func TestWhatARolloutKeepsIsBounded(t *testing.T) {
 		must(t, h.Load(t.Context(), rawGuest{name: strconv.Itoa(i)}.wasm(), "test", plugins.AsShadow()))
 	}
 	for attempt := range uint32(100) {
-		if got := h.Retry(situation.Failure(sdk.TargetLane, sdk.Temporary, attempt+1)); got.Action != sdk.Retry {
+		if got := h.Retry(0, situation.Failure(sdk.TargetLane, sdk.Temporary, attempt+1)); got.Action != sdk.Retry {
 			t.Fatalf("the shadow's answer was applied: %+v", got)
 		}
 	}

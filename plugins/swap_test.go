@@ -54,7 +54,7 @@ func TestDistinctModulesLevelOff(t *testing.T) {
 		if h.Load(t.Context(), rawGuest{name: strconv.Itoa(i), pages: 16, hook: opTrap}.wasm(), "test") == nil {
 			t.Fatal("a trapping policy was accepted")
 		}
-		if got := h.Retry(situation.Failure(sdk.TargetLane, sdk.Temporary, 1)); got.Action != sdk.GiveUp {
+		if got := h.Retry(0, situation.Failure(sdk.TargetLane, sdk.Temporary, 1)); got.Action != sdk.GiveUp {
 			t.Fatalf("retry: %+v", got)
 		}
 	})

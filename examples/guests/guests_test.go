@@ -78,7 +78,7 @@ func TestRust(t *testing.T) {
 		}
 	}
 	want := sdk.RetryDecision{Action: sdk.Retry, After: 512 * time.Millisecond}
-	if got := host.Retry(situation.Failure(sdk.TargetLane, sdk.Temporary, 9)); got != want {
+	if got := host.Retry(0, situation.Failure(sdk.TargetLane, sdk.Temporary, 9)); got != want {
 		t.Errorf("decided %+v, want %+v", got, want)
 	}
 	if err := load(sdk.Params{"kind": "pigeon"}); err == nil || !strings.Contains(err.Error(), "shm or tcp") {

@@ -4,16 +4,16 @@ package plugintest
 import (
 	"testing"
 
-	"github.com/wasmlane/wasmlane/plugins/gobuild"
-	"github.com/wasmlane/wasmlane/plugins/testhost"
-	"github.com/wasmlane/wasmlane/sdk/sdktest/remote"
+	"github.com/wasmlane/wasmlane/plugins/gotool"
+	"github.com/wasmlane/wasmlane/plugins/internal/testhost"
+	"github.com/wasmlane/wasmlane/sdk/caller"
 )
 
 // Build compiles the policy's main package in dir to wasm with the go command,
 // and fails the test if it cannot.
 func Build(t testing.TB, dir string) []byte {
 	t.Helper()
-	wasm, err := gobuild.Policy(t.Context(), dir)
+	wasm, err := gotool.Build(t.Context(), dir)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,7 +26,7 @@ func Build(t testing.TB, dir string) []byte {
 func Both(t *testing.T, wasm []byte, test func(*testing.T)) {
 	t.Helper()
 	t.Run("native", func(t *testing.T) {
-		t.Setenv(remote.Env, "")
+		t.Setenv(caller.TestHostEnv, "")
 		test(t)
 	})
 	t.Run("wasm", func(t *testing.T) {
@@ -40,7 +40,7 @@ func Both(t *testing.T, wasm []byte, test func(*testing.T)) {
 				t.Error("the test asked no sdktest harness, so nothing ran as wasm")
 			}
 		})
-		t.Setenv(remote.Env, host.Socket())
+		t.Setenv(caller.TestHostEnv, host.Socket())
 		test(t)
 	})
 }

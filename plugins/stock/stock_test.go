@@ -50,7 +50,7 @@ func TestWasmAnswersLikeItsSource(t *testing.T) {
 			continue
 		}
 		for _, s := range situation.Failures() {
-			got, want := h.Retry(s.Input), source.Retry(s.Input)
+			got, want := h.Retry(0, s.Input), source.Retry(s.Input)
 			jittered := name == stock.RetryBreaker && got.Action == want.Action && got.After <= 2*want.After && want.After <= 2*got.After
 			if got != want && !jittered {
 				t.Errorf("%s, %s: %+v, want %+v", name, s.Name, got, want)

@@ -1,6 +1,8 @@
 // Package caller is the asking side of the ABI, shared by the wasm host and the
 // native test harness so that both judge a policy alike. It trusts no answer:
 // what it returns without an error has passed its checks.
+//
+// It is for hosts. Policy authors need not import it.
 package caller
 
 import (

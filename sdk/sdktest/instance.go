@@ -12,7 +12,6 @@ import (
 	"github.com/wasmlane/wasmlane/sdk/abi"
 	"github.com/wasmlane/wasmlane/sdk/caller"
 	"github.com/wasmlane/wasmlane/sdk/internal/ambient"
-	"github.com/wasmlane/wasmlane/sdk/sdktest/remote"
 )
 
 // An instance is a policy that runs, natively or as wasm.
@@ -42,12 +41,12 @@ func nativeInstance(p sdk.Policy, printLine func(string)) instance {
 func wasmInstance(socket string, printLine func(string)) (instance, error) {
 	conn, err := net.Dial("unix", socket)
 	if err != nil {
-		return instance{}, fmt.Errorf("%s names no running host: %w", remote.Env, err)
+		return instance{}, fmt.Errorf("%s names no running host: %w", caller.TestHostEnv, err)
 	}
 	calls, results := gob.NewEncoder(conn), gob.NewDecoder(conn)
 	return instance{close: func() { _ = conn.Close() }, guest: func(hook abi.Hook, input []byte) ([]byte, error) {
-		var result remote.Result
-		if err := calls.Encode(remote.Call{Hook: hook, Input: input}); err != nil {
+		var result caller.RemoteResult
+		if err := calls.Encode(caller.RemoteCall{Hook: hook, Input: input}); err != nil {
 			return nil, err
 		}
 		if err := results.Decode(&result); err != nil {

@@ -19,7 +19,6 @@ import (
 	"github.com/wasmlane/wasmlane/sdk"
 	"github.com/wasmlane/wasmlane/sdk/abi"
 	"github.com/wasmlane/wasmlane/sdk/caller"
-	"github.com/wasmlane/wasmlane/sdk/sdktest/remote"
 )
 
 // A Harness asks one policy, and fails its test on an answer that a host would
@@ -142,7 +141,7 @@ func (h Harness) start(in sdk.Start) (err error) {
 		}
 	}()
 	printLine := func(line string) { h.lines = append(h.lines, line) }
-	if socket := os.Getenv(remote.Env); socket == "" {
+	if socket := os.Getenv(caller.TestHostEnv); socket == "" {
 		h.instance = nativeInstance(h.policy, printLine)
 	} else if h.instance, err = wasmInstance(socket, printLine); err != nil {
 		return err

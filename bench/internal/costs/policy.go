@@ -38,7 +38,7 @@ func decisions(l *lab) (figures []Figure, err error) {
 		ask  func()
 	}{
 		{"select between two lanes", func() { host.Select(endpoint) }},
-		{"retry", func() { host.Retry(failure) }},
+		{"retry", func() { host.Retry(0, failure) }},
 		{"reconfigure", func() { host.Reconfigure(tick) }},
 	} {
 		means := make([]float64, 3*l.Rounds)

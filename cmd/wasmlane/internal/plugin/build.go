@@ -13,7 +13,7 @@ import (
 
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/flags"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/terminal"
-	"github.com/wasmlane/wasmlane/plugins/gobuild"
+	"github.com/wasmlane/wasmlane/plugins/gotool"
 )
 
 const defaultOutput = "policy.wasm"
@@ -59,7 +59,7 @@ func (b builder) ready() error {
 }
 
 func (b builder) build(ctx context.Context) error {
-	wasm, err := gobuild.Policy(ctx, ".")
+	wasm, err := gotool.Build(ctx, ".")
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

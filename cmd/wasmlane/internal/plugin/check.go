@@ -111,7 +111,7 @@ func (e *examination) questions() map[string][]func() answer {
 	}
 	for _, s := range situation.Failures() {
 		add(abi.Retry, s.Name, func(a *answer) {
-			d := e.host.Retry(s.Input)
+			d := e.host.Retry(0, s.Input)
 			a.Action, a.After = d.Action, d.After
 		})
 	}

@@ -10,7 +10,7 @@ import (
 	"log"
 	"os"
 
-	"github.com/wasmlane/wasmlane/plugins/gobuild"
+	"github.com/wasmlane/wasmlane/plugins/gotool"
 	"github.com/wasmlane/wasmlane/plugins/stock/internal/bundle"
 )
 
@@ -21,7 +21,7 @@ func main() {
 }
 
 func generate() error {
-	wasm, err := gobuild.Policy(context.Background(), "internal/bundle/wasm")
+	wasm, err := gotool.Build(context.Background(), "internal/bundle/wasm")
 	if err != nil {
 		return err
 	}

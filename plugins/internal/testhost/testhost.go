@@ -15,7 +15,7 @@ import (
 	"sync/atomic"
 
 	"github.com/wasmlane/wasmlane/plugins/internal/sandbox"
-	"github.com/wasmlane/wasmlane/sdk/sdktest/remote"
+	"github.com/wasmlane/wasmlane/sdk/caller"
 )
 
 // A Host gives each harness that connects an instance of one module.
@@ -65,7 +65,7 @@ func listen() (net.Listener, error) {
 	return listener, err
 }
 
-// Socket returns the value of remote.Env that leads a harness to h.
+// Socket returns the value of caller.TestHostEnv that leads a harness to h.
 func (h *Host) Socket() string { return h.listener.Addr().String() }
 
 // Used reports whether any harness has connected.
@@ -76,14 +76,14 @@ func (h *Host) serve(ctx context.Context, conn net.Conn) {
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { conn.Close() })()
 
-	var result remote.Result
+	var result caller.RemoteResult
 	instance, failure := h.code.Start(func(line string) { result.Lines = append(result.Lines, line) })
 	if failure == nil {
 		defer instance.Close()
 	}
 	calls, results := gob.NewDecoder(conn), gob.NewEncoder(conn)
 	for {
-		var call remote.Call
+		var call caller.RemoteCall
 		if calls.Decode(&call) != nil {
 			return
 		}
@@ -96,7 +96,7 @@ func (h *Host) serve(ctx context.Context, conn net.Conn) {
 		if results.Encode(result) != nil {
 			return
 		}
-		result = remote.Result{}
+		result = caller.RemoteResult{}
 	}
 }
 

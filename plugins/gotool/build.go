@@ -1,5 +1,7 @@
-// Package gobuild compiles a policy written in Go, with the go command.
-package gobuild
+// Package gotool builds and tests a policy written in Go, with the go command, as
+// `wasmlane plugin build` and `wasmlane plugin test` do. It runs the policy's tests,
+// which are trusted like any of the user's code.
+package gotool
 
 import (
 	"context"
@@ -9,9 +11,9 @@ import (
 	"path/filepath"
 )
 
-// Policy builds the main package in dir as a stripped module. The bytes depend
+// Build compiles the main package in dir as a stripped module. The bytes depend
 // on the source and the Go release, not on the checkout's path or history.
-func Policy(ctx context.Context, dir string) ([]byte, error) {
+func Build(ctx context.Context, dir string) ([]byte, error) {
 	tmp, err := os.MkdirTemp("", "wasmlane-build-")
 	if err != nil {
 		return nil, err
