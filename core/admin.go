@@ -13,6 +13,7 @@ import (
 const (
 	reservedPrefix = "wasmlane."
 	snapshotMethod = reservedPrefix + "snapshot"
+	echoMethod     = reservedPrefix + "echo"
 	statusMethod   = reservedPrefix + "policy.status"
 	recordMethod   = reservedPrefix + "policy.record"
 	loadMethod     = reservedPrefix + "policy.load"

@@ -7,11 +7,8 @@ import (
 	"github.com/wasmlane/wasmlane/internal/fault"
 )
 
-const (
-	echoMethod = reservedPrefix + "echo"
-	// MaxEcho is the largest payload of Admin.Echo.
-	MaxEcho = 1 << 20
-)
+// MaxEcho is the largest payload of Admin.Echo.
+const MaxEcho = 1 << 20
 
 // Echo sends payload to the peer and back, as a call, and checks every byte. It
 // tries the endpoint's plan with data, and needs no handler of the peer's program.

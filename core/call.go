@@ -12,7 +12,7 @@ import (
 	"github.com/wasmlane/wasmlane/protocols/rpc"
 )
 
-// A RemoteError is what a call's handler returned: its class and its text. It
+// A RemoteError is what a call's handler returned, in the fields Class and Text. It
 // matches context.Canceled, context.DeadlineExceeded, fs.ErrNotExist, fs.ErrExist,
 // fs.ErrPermission or a cause of this package if the handler's error did.
 type RemoteError = rpc.RemoteError
@@ -52,16 +52,16 @@ func (n *Node) handleCall(method string, handler func(context.Context, Call) ([]
 		}()
 		call := Call{Endpoint: e, Request: request}
 		for _, key := range keys {
-			call.Bulk = append(call.Bulk, BulkHandle{e, key})
+			call.Bulk = append(call.Bulk, BulkHandle{e, Key(key)})
 		}
 		return handler(ctx, call)
 	})
 }
 
-// Call runs a method at the peer and returns its reply. The handler can pull from
-// or push to the bulk buffers until Call returns, and never after.
+// Call runs a method at the peer and returns its reply, which the caller owns. request
+// is in use, and the handler can pull from or push to the bulk buffers, until Call returns and never after.
 func (e *Endpoint) Call(ctx context.Context, method string, request []byte, bulk ...Bulk) ([]byte, error) {
-	var keys []Key
+	var keys []rma.Key
 	for _, b := range bulk {
 		region := e.node.regions.Register(b.data)
 		defer region.Close()

@@ -41,6 +41,7 @@ type Config struct {
 	// An endpoint uses those that both of its nodes allow. "verbs" is RDMA, which is
 	// never encrypted, and needs a build with -tags verbs.
 	Lanes []string
+	// Verbs is for RDMA hardware whose defaults do not suit.
 	Verbs Verbs
 	// SocketDir is where the socket for shared memory goes. The default is the
 	// abstract namespace; containers that share only a volume each name that here.
@@ -58,6 +59,7 @@ type Config struct {
 	// PolicyInterval is the time between calls of the reconfigure hook. The default is 1 s.
 	PolicyInterval time.Duration
 
+	// Limits bound what peers can make the node hold.
 	Limits Limits
 	// Logger gets failures and recoveries. The default is slog.Default().
 	Logger *slog.Logger

@@ -13,8 +13,13 @@ import (
 	"github.com/wasmlane/wasmlane/sdk"
 )
 
-// Error is a failed operation. errors.Is matches both its outcome and its cause.
-// The cause is net.ErrClosed after Close, and the context's error after cancellation.
+// Error is a failed operation, as a pointer. errors.Is matches both its outcome and its cause.
+// The cause is net.ErrClosed after Close, and the context's error after cancellation. Its fields are:
+//
+//	Op         string // the call that failed, such as "send"
+//	Peer, Lane string // the other side and the lane in use, where there is one
+//	Outcome    error  // ErrNotSent, ErrRefused, ErrOutcomeUnknown, or nil if the call sends nothing
+//	Err        error  // the cause
 type Error = fault.Error
 
 // The outcomes of a failed operation.
@@ -107,13 +112,13 @@ type ErrorClass = sdk.ErrorClass
 // The error classes.
 const (
 	// Temporary failures may pass, and it is safe to try again.
-	Temporary = sdk.Temporary
+	Temporary ErrorClass = sdk.Temporary
 	// Refused means that the peer said "not now" and did nothing.
-	Refused = sdk.Refused
+	Refused ErrorClass = sdk.Refused
 	// Permanent failures would recur.
-	Permanent = sdk.Permanent
+	Permanent ErrorClass = sdk.Permanent
 	// OutcomeUnknown means that the peer may have acted.
-	OutcomeUnknown = sdk.OutcomeUnknown
+	OutcomeUnknown ErrorClass = sdk.OutcomeUnknown
 )
 
 type classified struct {

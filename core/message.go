@@ -10,10 +10,10 @@ import (
 // MaxHeader is the longest header of a message, in bytes.
 const MaxHeader = message.MaxHeader
 
-// A HandlerID names a handler at the receiver.
+// A HandlerID names a handler at the receiver. It is a uint16.
 type HandlerID = message.ID
 
-// Outgoing is one message of a batch.
+// Outgoing is one message of a batch. Its fields are Header and Payload, which are free when SendBatch returns.
 type Outgoing = message.Outgoing
 
 // A Message is what a handler receives. Header and Payload are views that are

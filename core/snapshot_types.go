@@ -47,11 +47,11 @@ type NodeInfo struct {
 	Labels      map[string]string `json:"labels"`
 }
 
-// PolicyInfo describes a policy. Its Source is "built-in", "LoadPolicy", the
+// PolicyInfo describes a policy; see [plugins.Info] for its fields. Its Source is "built-in", "LoadPolicy", the
 // watched file's path, or who pushed it.
 type PolicyInfo = plugins.Info
 
-// A Rollout is the candidate, the last good policy and the history of changes.
+// A Rollout is the candidate, the last good policy and the history of changes; see [plugins.Rollout].
 type Rollout = plugins.Rollout
 
 // An EndpointSnapshot is one endpoint's state.

@@ -20,12 +20,12 @@ func TestAViewIsThePeersMemoryAndOutlivesIt(t *testing.T) {
 	must(t, err)
 	defer readOnly.Close()
 	copy(view.Bytes(), "in place")
-	if string(region.Bytes()) != "in place" || !view.Writable() || readOnly.Writable() || !p.in.SharesMemory(soon(t)) {
+	if string(region.Bytes()) != "in place" || !view.Writable() || readOnly.Writable() || !(*sharer)(p.in).SharesMemory(soon(t)) {
 		t.Fatalf("the region holds %q; the views are writable: %v and %v", region.Bytes(), view.Writable(), readOnly.Writable())
 	}
 
 	before := laneOf(p.out, "shm")
-	p.out.CountInPlace(1 << 20)
+	(*sharer)(p.out).CountInPlace(1 << 20)
 	if after := laneOf(p.out, "shm"); after.BytesSent+after.BytesReceived-before.BytesSent-before.BytesReceived < 1<<20 {
 		t.Errorf("the lane went from %+v to %+v", before, after)
 	}
@@ -49,7 +49,7 @@ func TestNothingIsMappedOverTCP(t *testing.T) {
 	defer region.Close()
 	_, err = p.out.Map(soon(t), region.Key(CanAll))
 	wantError(t, err, "cannot be mapped", ErrNotMapped, ErrNotSent)
-	if p.out.SharesMemory(soon(t)) || p.in.SharesMemory(soon(t)) {
+	if (*sharer)(p.out).SharesMemory(soon(t)) || (*sharer)(p.in).SharesMemory(soon(t)) {
 		t.Error("an endpoint on TCP claims to share memory")
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"net"
 
 	"github.com/wasmlane/wasmlane/core"
+	"github.com/wasmlane/wasmlane/core/internal/sharing"
 )
 
 // A link is set up in three steps. The opener says whether it could map memory.
@@ -16,7 +17,7 @@ import (
 // Memory that cannot be shared is no error: declined hears why, and pieces go by the stream.
 func Open(ctx context.Context, conn net.Conn, manner *Manner, declined func(error)) (Link, error) {
 	endpoint := conn.(core.Stream).Endpoint()
-	share := endpoint.SharesMemory(ctx)
+	share := sharing.Of(conn).SharesMemory(ctx)
 	if err := writeFlag(conn, share); err != nil || !share {
 		return &streamed{Conn: conn}, err
 	}

@@ -6,6 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/wasmlane/wasmlane/core"
+	"github.com/wasmlane/wasmlane/core/internal/sharing"
 	"github.com/wasmlane/wasmlane/internal/cpu"
 )
 
@@ -67,7 +68,7 @@ func (s *Shared) announce(signature Signature, length int) {
 	cpu.Publish(&slot.mark, uint64(s.sent)<<32|uint64(s.received), &s.fence)
 	s.wake(arrival)
 	if s.uncounted += signatureSize + length; s.uncounted >= countEvery {
-		s.conn.Endpoint().CountInPlace(s.uncounted)
+		sharing.Of(s.conn).CountInPlace(s.uncounted)
 		s.uncounted = 0
 	}
 }

@@ -16,11 +16,10 @@ import (
 	"github.com/wasmlane/wasmlane/protocols/handshake"
 )
 
-const (
-	// KeySize is the length of a cluster key in bytes.
-	KeySize     = 32
-	keyVariable = "WASMLANE_KEY"
-)
+// KeySize is the length of a cluster key, Config.Key, in bytes.
+const KeySize = 32
+
+const keyVariable = "WASMLANE_KEY"
 
 // credentials returns the node's TLS settings, and where its key came from if it has one.
 func (c Config) credentials() (config *tls.Config, keySource string, err error) {
