@@ -71,8 +71,9 @@ func (n *Node) dial(ctx context.Context, subject errlog.Subject, address string)
 		case ctx.Err() != nil:
 			return nil, withLastFailure(context.Cause(ctx), last)
 		}
-		last = err
-		n.report(nil, subject, err)
+		if last = err; !errlog.Expected(ctx, err) {
+			n.report(nil, subject, err)
+		}
 		if attempts.wait(ctx, err, 0) == sdk.GiveUp {
 			if ctx.Err() != nil {
 				return nil, withLastFailure(context.Cause(ctx), last)

@@ -1,6 +1,7 @@
 package group
 
 import (
+	"context"
 	"sync/atomic"
 	"time"
 
@@ -57,11 +58,17 @@ type delay struct {
 	suspect *suspect
 }
 
-// stuckOn returns the job's number for the rank that this one has waited for, for a tick or more.
-func (g *Group) stuckOn() (rank int, stuck bool) {
+// stuckOn returns the job's number for the rank that this one has waited for, for a tick
+// or more. The watchdog may be late, so if it has not seen that, this watches for a tick itself.
+func (g *Group) stuckOn(ctx context.Context) (rank int, stuck bool) {
+	at := g.activity.mark()
+	if at.kind() == 0 {
+		return 0, false
+	}
 	g.mu.Lock()
-	defer g.mu.Unlock()
-	return g.members[g.delay.seen.partner()], g.delay.stuck && g.delay.seen == g.activity.mark()
+	known := g.delay.stuck && g.delay.seen == at
+	g.mu.Unlock()
+	return g.members[at.partner()], known || !patiently(tick, ctx.Done()) && g.activity.mark() == at
 }
 
 func (g *Group) snapshot() core.GroupSnapshot {

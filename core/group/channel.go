@@ -143,7 +143,7 @@ func (g *Group) awaitChannel(ctx context.Context, rank int, mail bool) (arrival,
 			close(closed)
 		}
 	})
-	var tooLate <-chan time.Time
+	var tooLate <-chan struct{}
 	for lost := p.lost; ; {
 		select {
 		case a := <-arrivals:
@@ -152,7 +152,9 @@ func (g *Group) awaitChannel(ctx context.Context, rank int, mail bool) (arrival,
 		case <-closed:
 			return arrival{}, io.EOF
 		case <-lost:
-			lost, tooLate = nil, time.After(lastWords)
+			last, cancel := withPatience(context.Background(), lastWords)
+			defer cancel()
+			lost, tooLate = nil, last.Done()
 		case <-tooLate:
 			return arrival{}, p.loss
 		case <-ctx.Done():

@@ -41,7 +41,7 @@ func (g *Group) awaitClosing(ctx context.Context, jobRank int) bool {
 	for pause := 2 * firstInquiry; !within(pause, ctx.Done()); pause = min(2*pause, longestInquiryPause) {
 		if a, err := g.job.ask(ctx, jobRank, question{Kind: ping, Group: g.name}); err == nil && a.Closed {
 			// A stream that it opened before closing may be on its way by another endpoint.
-			return !within(answerTime, ctx.Done())
+			return !patiently(answerTime, ctx.Done())
 		}
 	}
 	return false

@@ -29,11 +29,10 @@ type question struct {
 	Group string `json:",omitempty"`
 
 	Failure *failure `json:",omitempty"`
-	// Call is the asker's activity.call, unless it waits in Mail. See job.follow for the other two.
-	Call     uint64        `json:",omitempty"`
-	Mail     mailOp        `json:",omitempty"`
-	Trail    []hop         `json:",omitempty"`
-	Patience time.Duration `json:",omitempty"`
+	// Call is the asker's activity.call, unless it waits in Mail. See job.follow for Trail.
+	Call  uint64 `json:",omitempty"`
+	Mail  mailOp `json:",omitempty"`
+	Trail []hop  `json:",omitempty"`
 }
 
 type answer struct {
@@ -62,7 +61,7 @@ func (j *job) ask(ctx context.Context, rank int, q question) (a answer, err erro
 }
 
 func (j *job) askWithin(ctx context.Context, patience time.Duration, rank int, q question) (answer, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := withPatience(ctx, patience)
 	defer cancel()
 	return j.ask(ctx, rank, q)
 }

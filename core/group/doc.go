@@ -22,7 +22,7 @@
 //
 // The files follow a job's life. Joining: config, join, roll and store. Running:
 // collective and call, the algorithms in allreduce, ring, tree and direct, then
-// transfer, channel and peer. Failing: watch, trace, failure and shrink.
+// transfer, channel and peer. Failing: watch, abandon, trace, failure and shrink.
 //
 // Lock order: Group.running or a mailbox's turn, then Group.mu or job.mu, which are leaves.
 package group

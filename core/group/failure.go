@@ -71,7 +71,7 @@ const lastWords = 100 * time.Millisecond
 
 // lost fails the group for the error of a connection to a member, unless another failure turns out to be the reason.
 func (g *Group) lost(rank int, err error) {
-	if within(lastWords, g.ctx.Done()) {
+	if patiently(lastWords, g.ctx.Done()) {
 		return
 	}
 	said := "closed the group"

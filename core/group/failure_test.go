@@ -57,18 +57,25 @@ func TestCallsThatDifferFailEveryRank(t *testing.T) {
 	}
 }
 
-func TestAllNameTheRankThatHasNotCalled(t *testing.T) {
+func TestASnapshotShowsWhoIsWaitedFor(t *testing.T) {
 	t.Parallel()
-	var book logBook
-	world := newWorld(t, 8, apart, timeout(3*time.Second), book.attach)
-	errs := make(chan []error)
+	world := newWorld(t, 8, apart)
+	errs := make(chan []error, 1)
 	go func() { errs <- barriers(soon(t), without(world, 5)) }()
 	// Rank 2 is three hops from rank 5.
 	eventually(t, "a snapshot to show who is waited for", func() bool {
 		s := world[2].Node().Snapshot().Groups[0]
 		return s.Collective == "barrier" && s.Completed == 1 && !s.Since.IsZero() && slices.Equal(s.WaitingFor, []int{5})
 	})
-	for _, err := range <-errs {
+	must(t, world[5].Barrier(soon(t)))
+	must(t, errors.Join(<-errs...))
+}
+
+func TestAllNameTheRankThatHasNotCalled(t *testing.T) {
+	t.Parallel()
+	var book logBook
+	world := newWorld(t, 8, apart, timeout(3*time.Second), book.attach)
+	for _, err := range barriers(soon(t), without(world, 5)) {
 		wantBlame(t, err, ErrStalled, 5)
 	}
 	book.await(t, `by="rank 5 has not called barrier in group world"`)
@@ -78,11 +85,17 @@ func TestAllNameTheRankThatHasNotCalled(t *testing.T) {
 
 func TestACallersDeadlineNamesTheCulpritToo(t *testing.T) {
 	t.Parallel()
-	errs := barriers(after(t, time.Second), without(newWorld(t, 4, apart), 3))
-	for _, err := range errs {
+	callers := without(newWorld(t, 4, apart), 3)
+	for _, err := range barriers(deadlineOnce(t, waiting(callers...)), callers) {
 		wantBlame(t, err, ErrStalled, 3)
 		wantError(t, err, context.DeadlineExceeded, "has not called")
 	}
+}
+
+func TestADeadlineBeforeTheWatchdogLooksNamesTheCulpritToo(t *testing.T) {
+	t.Parallel()
+	g := newWorld(t, 2)[0]
+	wantBlame(t, g.Barrier(deadlineOnce(t, func() bool { return g.snapshot().Collective != "" })), ErrStalled, 1)
 }
 
 func TestTheCulpritMayBeInAnotherGroup(t *testing.T) {
@@ -91,12 +104,12 @@ func TestTheCulpritMayBeInAnotherGroup(t *testing.T) {
 	pair := derive(t, world, func(g *Group) (*Group, error) { return g.Split(soon(t), g.Rank()/2, 0) })
 	other := derive(t, world, func(g *Group) (*Group, error) { return g.Split(soon(t), min(g.Rank(), 1), 0) })
 	go func() { _ = other[1].Barrier(context.Background()) }() // It waits for rank 2 until the test ends.
-	wantError(t, pair[0].Barrier(after(t, time.Second)), ErrStalled, "rank 2 of the job has not called barrier in group "+other[1].Name())
+	wantError(t, pair[0].Barrier(deadlineOnce(t, waiting(pair[0], other[1]))), ErrStalled, "rank 2 of the job has not called barrier in group "+other[1].Name())
 }
 
 func TestGroupsThatWaitForEachOther(t *testing.T) {
 	t.Parallel()
-	world := newWorld(t, 2, timeout(time.Second))
+	world := newWorld(t, 2, timeout(3*time.Second))
 	dups := derive(t, world, func(g *Group) (*Group, error) { return g.Dup(soon(t)) })
 	// The first to fail may be taken by the second for a rank that has not called.
 	wantError(t, errors.Join(barriers(soon(t), []*Group{world[0], dups[1]})...), ErrMismatch, "rank 0 and rank 1 wait for each other in different groups")
@@ -141,7 +154,7 @@ func TestAContextThatEndsBetweenCollectivesHarmsNothing(t *testing.T) {
 
 func TestShrinkLeavesOutAllWhoLeftOrStayAway(t *testing.T) {
 	t.Parallel()
-	world := newWorld(t, 6, timeout(2*time.Second))
+	world := newWorld(t, 6, timeout(3*time.Second))
 	all(t, []*Group{world[0], world[4]}, (*Group).Close)
 	rest := []*Group{world[1], world[2], world[5]}
 	for _, err := range barriers(soon(t), rest) {

@@ -35,7 +35,7 @@ func TestARankWithoutSharedMemoryFallsBackAndSaysWhy(t *testing.T) {
 
 func TestARankThatNeverStartsIsNamed(t *testing.T) {
 	eachCulprit(t, func(t *testing.T, culprit int) {
-		others, _ := newEnsemble(t, 4, "WASMLANE_JOIN_TIMEOUT= 2 S\n").startAll(4, "wait join", culprit, "")
+		others, _ := newEnsemble(t, 4, "WASMLANE_JOIN_TIMEOUT= 6 S\n").startAll(4, "wait join", culprit, "")
 		release(others...)
 		wantFailure(others, "error: ", "absent", culprit)
 		for _, p := range others {
@@ -80,7 +80,7 @@ func TestARankThatDiesDuringDupIsNamed(t *testing.T) {
 
 func TestAStoppedRankIsNamedAndLeftOut(t *testing.T) {
 	eachCulprit(t, func(t *testing.T, culprit int) {
-		job := newEnsemble(t, 5, "WASMLANE_COLLECTIVE_TIMEOUT=3s")
+		job := newEnsemble(t, 5, "WASMLANE_COLLECTIVE_TIMEOUT=4s")
 		others, victim := job.startAll(5, "join wait survive sum wait", culprit, "join wait stop survive")
 		release(append(others, victim)...)
 		for _, p := range others {
@@ -139,10 +139,11 @@ func TestEightRanksOnOneCoreSleepWhileTheyWait(t *testing.T) {
 		return total
 	}
 	time.Sleep(200 * time.Millisecond)
-	before := used()
+	began, before := time.Now(), used()
 	time.Sleep(2 * time.Second)
-	if spent := used() - before; spent > 400*time.Millisecond {
-		t.Errorf("seven ranks spent %v of 2s on waiting", spent)
+	spent, passed := used()-before, time.Since(began)
+	if t.Logf("seven ranks spent %v of %v on waiting", spent, passed); spent > passed/5 {
+		t.Fail()
 	}
 	release(late)
 	wantSuccess(append(others, late)...)

@@ -58,7 +58,8 @@ func TestNoCrosstalk(t *testing.T) {
 	if slices.ContainsFunc(wildcards, (*core.Request).Done) {
 		t.Error("a receive of any tag took a group's message")
 	}
-	e := world[2].job.peer(0).endpoints[0]
+	e, err := world[2].job.endpoint(ctx, 0)
+	must(t, err)
 	must(t, e.SendTag(ctx, 7, []byte("the user's")))
 	if status, err := wildcards[0].Wait(ctx); err != nil || status.Tag != 7 {
 		t.Errorf("got %+v, %v", status, err)
@@ -110,7 +111,10 @@ func TestRecvFromARankThatLeftWithoutAWord(t *testing.T) {
 func TestAMessageBrokenOffFailsTheGroup(t *testing.T) {
 	world := newWorld(t, 2)
 	must(t, world[0].Send(soon(t), 1, nil))
-	wantError(t, world[0].Send(after(t, 200*time.Millisecond), 1, make([]byte, 1<<20)), context.DeadlineExceeded, "rank 0 broke off a message")
+	_, err := world[1].Recv(soon(t), 0, nil)
+	must(t, err)
+	firstByte := func() bool { _, err := world[1].mailStream(0, false).conn.Read(make([]byte, 1)); return err == nil }
+	wantError(t, world[0].Send(deadlineOnce(t, firstByte), 1, make([]byte, 1<<20)), context.DeadlineExceeded, "rank 0 broke off a message")
 	wantBlame(t, world[1].Barrier(soon(t)), ErrGaveUp, 0)
 }
 
@@ -151,17 +155,24 @@ func TestLocalRanksReduceInSharedMemoryWithoutAllocating(t *testing.T) {
 				}
 			}
 		}
+		// The count is the whole process's, so the nodes' own ticks can only add to it, and do in a run that is slow.
 		const runs = 500
-		all(t, world, func(g *Group) error {
-			if call := sum(g); g.Rank() == 1 {
-				for range runs + 1 {
-					call()
+		allocations := 1.0
+		for try := 0; try < 5 && allocations > 0; try++ {
+			all(t, world, func(g *Group) error {
+				if call := sum(g); g.Rank() == 0 {
+					allocations = testing.AllocsPerRun(runs, call)
+				} else {
+					for range runs + 1 {
+						call()
+					}
 				}
-			} else if allocations := testing.AllocsPerRun(runs, call); allocations > 0 {
-				return fmt.Errorf("%v allocations for each allreduce of %d", allocations, length)
-			}
-			return nil
-		})
+				return nil
+			})
+		}
+		if allocations > 0 {
+			t.Errorf("%v allocations for each allreduce of %d", allocations, length)
+		}
 		if _, shared := world[0].links[1].(*link.Shared); !shared {
 			t.Error("the link is a stream")
 		}

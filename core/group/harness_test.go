@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"net"
 	"os"
 	"regexp"
@@ -26,6 +28,10 @@ func TestMain(m *testing.M) {
 		os.Exit(play(script))
 	}
 	if err := os.Setenv("WASMLANE_KEY", strings.Repeat("07", core.KeySize)); err != nil {
+		panic(err)
+	}
+	// The parallel tests wait for timeouts, so more can run than there are cores. The command line overrules this.
+	if err := flag.Set("test.parallel", "6"); err != nil {
 		panic(err)
 	}
 	goleak.VerifyTestMain(m)
@@ -50,6 +56,34 @@ func after(t testing.TB, d time.Duration) context.Context {
 	ctx, cancel := context.WithTimeout(context.Background(), d)
 	t.Cleanup(cancel)
 	return ctx
+}
+
+// deadlineOnce returns a context whose deadline passes once something has happened, however long that takes.
+func deadlineOnce(t testing.TB, happened func() bool) context.Context {
+	ctx, pass := context.WithCancel(soon(t))
+	go func() {
+		defer pass()
+		for !happened() && !within(2*time.Millisecond, ctx.Done()) {
+			continue
+		}
+	}()
+	return passing{ctx}
+}
+
+type passing struct{ context.Context }
+
+func (p passing) Err() error {
+	if p.Context.Err() == nil {
+		return nil
+	}
+	return context.DeadlineExceeded
+}
+
+// waiting reports whether each group is in a collective that has stood still for a tick.
+func waiting(groups ...*Group) func() bool {
+	return func() bool {
+		return !slices.ContainsFunc(groups, func(g *Group) bool { return len(g.snapshot().WaitingFor) == 0 })
+	}
 }
 
 func eventually(t testing.TB, what string, happened func() bool) {
@@ -95,18 +129,28 @@ func wantBlame(t testing.TB, err, cause error, ranks ...int) {
 }
 
 // freeMaster picks a port below those that the system hands out, which a rank's own listener could take first.
+// The port after it is free too. Holding the UDP port of that number keeps other tests, in any process, from both.
 func freeMaster(t testing.TB) string {
 	t.Helper()
-	for try := range 1000 {
-		l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 10000+(time.Now().UnixMicro()+int64(try))%10000))
-		if err == nil {
-			l.Close()
-			return l.Addr().String()
+	free := func(port int) bool {
+		l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
+		return err == nil && l.Close() == nil
+	}
+	for range 1000 {
+		port := 10000 + 2*rand.IntN(4000)
+		if held, err := net.ListenPacket("udp", fmt.Sprint("127.0.0.1:", port)); err == nil {
+			t.Cleanup(func() { held.Close() })
+			if free(port) && free(port+1) {
+				return held.LocalAddr().String()
+			}
 		}
 	}
 	t.Fatal("no port is free")
 	return ""
 }
+
+// FreeMaster is freeMaster for package group_test.
+var FreeMaster = freeMaster
 
 var quiet = slog.New(slog.DiscardHandler)
 

@@ -120,7 +120,7 @@ func (s *joining) callRoll(ctx, session context.Context, background *sync.WaitGr
 		switch {
 		case claims != nil:
 			return claims, nil
-		case outside && s.config.Store == nil && within(verdictTime, watching.Done(), ctx.Done()) && ctx.Err() == nil:
+		case outside && s.config.Store == nil && patiently(verdictTime, watching.Done(), ctx.Done()) && ctx.Err() == nil:
 			// That was the store of this job's last run, which has now made way.
 		case f != nil:
 			if !outside && s.config.Store != nil && (f.Is(ErrDuplicateRank) || f.Is(ErrWorldSize)) {
@@ -139,7 +139,7 @@ func (s *joining) stakeClaim(ctx context.Context) error {
 	if s.noStore != nil {
 		// Only this node or another rank 0 has an excuse to hold the port, and either would answer at once.
 		var cancel func()
-		ctx, cancel = context.WithTimeout(ctx, lingerTime)
+		ctx, cancel = withPatience(ctx, lingerTime)
 		defer cancel()
 	}
 	return s.append(ctx, entry{Claim: &s.self})
@@ -179,10 +179,13 @@ func (s *joining) meet(ctx context.Context, g *Group, session context.Context, b
 
 // conclude adds an entry that settles the log, and waits for a moment to read the outcome.
 func (s *joining) conclude(e entry, outcome <-chan struct{}) {
-	ctx, cancel := context.WithTimeout(s.watching, verdictTime)
+	ctx, cancel := withPatience(s.watching, verdictTime)
 	defer cancel()
 	if s.append(ctx, e) == nil {
-		within(verdictTime, outcome, ctx.Done())
+		select {
+		case <-outcome:
+		case <-ctx.Done():
+		}
 	}
 }
 
@@ -202,7 +205,7 @@ func (s *joining) leaveStore(ctx context.Context, failed error) {
 	if errors.Is(failed, ErrAbsent) || ctx.Err() != nil {
 		expected = 0
 	}
-	lingering, cancel := context.WithTimeout(s.ctx, lingerTime)
+	lingering, cancel := withPatience(s.ctx, lingerTime)
 	defer cancel()
 	s.host.Linger(lingering, expected)
 }
@@ -220,14 +223,14 @@ func (s *joining) waitingFor() []int {
 }
 
 func (s *joining) logMissing(ctx context.Context) {
-	for pause := firstLog(s.config.JoinTimeout); !within(pause, ctx.Done()); pause = min(2*pause, longestLogPause) {
+	reminders(s.config.JoinTimeout, func() {
 		missing := "the store"
 		if ranks := s.waitingFor(); len(ranks) > 0 {
 			missing = nameRanks(ranks, plainRank)
 		}
 		s.config.Logger.Warn("wasmlane: waiting for ranks to join", "missing", missing, "self", s.config.Rank,
 			"waited", time.Since(s.began).Round(tick), "timeout", s.config.JoinTimeout)
-	}
+	}, ctx.Done())
 }
 
 func (s *joining) snapshot() core.GroupSnapshot {

@@ -47,6 +47,21 @@ func TestRanksStartAndEndInAnyOrder(t *testing.T) {
 	})...))
 }
 
+func TestAHealthyStartLogsNothing(t *testing.T) {
+	t.Parallel()
+	var book logBook
+	job := configs(t, 2, book.attach, onNode(t, core.Config{}), func(c *Config) { c.Logger = quiet })
+	derive(t, job, func(c Config) (*Group, error) {
+		if c.Rank == 0 {
+			eventually(t, "a second dial by rank 1", func() bool { return job[1].Node.Snapshot().Policy.Calls > 1 })
+		}
+		return Join(soon(t), c)
+	})
+	if records := job[1].Node.Snapshot().Errors; len(records) > 0 || strings.Contains(book.String(), "dial") {
+		t.Errorf("recorded %+v, and logged:\n%s", records, &book)
+	}
+}
+
 func TestANodeServesOneJobAfterAnother(t *testing.T) {
 	t.Parallel()
 	job := configs(t, 3, onNode(t, core.Config{}))
@@ -110,6 +125,7 @@ func TestWhenOneGivesUpAllNameTheAbsent(t *testing.T) {
 }
 
 func TestTwoProcessesClaimOneRank(t *testing.T) {
+	t.Parallel()
 	for _, twice := range []int{0, 1} {
 		job := configs(t, 3)
 		job[2].Rank = twice
@@ -139,11 +155,13 @@ func TestAnotherJobAtTheMasterIsNotJoined(t *testing.T) {
 	t.Parallel()
 	job := configs(t, 2, func(c *Config) { c.Job = "first" })
 	joinAll(t, job)
-	job[0].Job, job[1].Job, job[1].JoinTimeout = "second", "second", 2*time.Second
-	errs := tryJoin(soon(t), job)
-	wantError(t, errs[1], ErrAbsent, `that of job "first", not "second"`)
-	if errs[0] == nil || !strings.Contains(errs[0].Error(), "set WASMLANE_MASTER_PORT") {
-		t.Errorf("rank 0 got %v", errs[0])
+	job[0].Job, job[1].Job = "second", "second"
+	var book logBook
+	book.attach(&job[1])
+	refused := deadlineOnce(t, func() bool { return strings.Contains(book.String(), "that of job") })
+	wantError(t, tryJoin(refused, job[1:])[0], ErrAbsent, `that of job "first", not "second"`)
+	if err := tryJoin(soon(t), job[:1])[0]; err == nil || !strings.Contains(err.Error(), "set WASMLANE_MASTER_PORT") {
+		t.Errorf("rank 0 got %v", err)
 	}
 }
 

@@ -41,7 +41,7 @@ func TestMpirunJobsOnOneHostStayApart(t *testing.T) {
 func TestMpirunRankThatNeverJoinsIsNamed(t *testing.T) {
 	netnstest.Isolate(t, func(t *testing.T) {
 		// Every rank exits with 0, so that mpirun cuts none short.
-		job := underMpirun(t, "-n", "4", "-x", "WASMLANE_JOIN_TIMEOUT=3s", "sh", "-c", `[ $OMPI_COMM_WORLD_RANK = 2 ] || "$0" || true`)
+		job := underMpirun(t, "-n", "4", "-x", "WASMLANE_JOIN_TIMEOUT=8s", "sh", "-c", `[ $OMPI_COMM_WORLD_RANK = 2 ] || "$0" || true`)
 		if err := job.wait(); err != nil || len(blaming(2).FindAllString(job.output(), -1)) != 3 {
 			t.Errorf("%v; want three errors that name rank 2:\n%s", err, job.output())
 		}

@@ -151,7 +151,8 @@ func (l *launched) wantRight(size int, ranks ...int) {
 
 // The variables are torchrun's, and a listener stands where its agent's store would.
 func TestLaunchedBesideTorchrunsStore(t *testing.T) {
-	agent, err := net.Listen("tcp", "127.0.0.1:0")
+	t.Parallel()
+	agent, err := net.Listen("tcp", group.FreeMaster(t))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -168,12 +169,8 @@ func TestLaunchedBesideTorchrunsStore(t *testing.T) {
 }
 
 func TestLaunchedJobsOnOnePortDoNotMix(t *testing.T) {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	free.Close()
-	port := fmt.Sprint(free.Addr().(*net.TCPAddr).Port)
+	t.Parallel()
+	_, port, _ := strings.Cut(group.FreeMaster(t), ":")
 	start := func(job string, rank int, timeout string) *launched {
 		return launchRank(t, fmt.Sprint("RANK=", rank), "WORLD_SIZE=2", "MASTER_ADDR=127.0.0.1", "MASTER_PORT="+port,
 			"WASMLANE_JOB_ID="+job, "WASMLANE_JOIN_TIMEOUT="+timeout)

@@ -91,13 +91,16 @@ func (g *Group) mail(ctx context.Context, op mailOp, rank int, move func(*mailSt
 	if rank < 0 || rank >= g.Size() || rank == g.rank {
 		return refused(badArgument("%d is not another rank of a group of %d", rank, g.Size()))
 	}
+	waitedInVain := func() error {
+		return refused(fmt.Errorf("%w while waiting for %s", ctx.Err(), g.nameOf(g.members[rank])))
+	}
 	sending := op == sendOp
 	s := g.mailStream(rank, sending)
 	select {
 	case s.turn <- struct{}{}:
 		defer func() { <-s.turn }()
 	case <-ctx.Done():
-		return refused(ctx.Err())
+		return waitedInVain()
 	}
 	s.began.Store(int64(time.Since(g.job.born)) + 1)
 	defer s.began.Store(0)
@@ -118,7 +121,7 @@ func (g *Group) mail(ctx context.Context, op mailOp, rank int, move func(*mailSt
 	case began:
 		g.fail(g.blame(ErrGaveUp, fmt.Sprintf("broke off a message (%v)", ctx.Err()), g.job.self.Rank))
 	case g.ctx.Err() == nil:
-		return refused(fmt.Errorf("%w while waiting for %s", ctx.Err(), g.nameOf(g.members[rank])))
+		return waitedInVain()
 	}
 	return withContext(ctx, g.ended(string(op)))
 }

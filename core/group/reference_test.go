@@ -153,7 +153,14 @@ func onHosts(t *testing.T) func(*Config) {
 	}
 }
 
+// threadPerRank lets a rank that offers its core give it to another, as it would between processes.
+func threadPerRank(t *testing.T) {
+	before := runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 12))
+	t.Cleanup(func() { runtime.GOMAXPROCS(before) })
+}
+
 func TestCollectivesMatchAReference(t *testing.T) {
+	threadPerRank(t)
 	for size := 1; size <= 9; size++ {
 		t.Run(fmt.Sprint(size, " ranks"), func(t *testing.T) {
 			layouts := [][]*Group{newWorld(t, size), newWorld(t, size, onHosts(t))}
@@ -187,6 +194,7 @@ func everyOperator[T Element](t *testing.T, world []*Group, of func(int) T) {
 }
 
 func TestEveryTypeAndOperator(t *testing.T) {
+	threadPerRank(t)
 	type celsius float32
 	world := newWorld(t, 3)
 	everyOperator(t, world, cast[int8])
@@ -221,6 +229,7 @@ func TestSignsCount(t *testing.T) {
 
 // Random bits include NaNs with payloads, and sums that depend on their order.
 func TestEveryRankGetsTheSameBits(t *testing.T) {
+	threadPerRank(t)
 	for _, size := range []int{2, 4, 7} {
 		world := newWorld(t, size, onHosts(t))
 		for op := Sum; op <= Max; op++ {

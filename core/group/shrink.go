@@ -100,7 +100,7 @@ func (g *Group) countSurvivors(ctx context.Context) (*survivors, error) {
 func (g *Group) lead(ctx context.Context, candidates []int) *survivors {
 	j, m := g.job, g.job.muster(g.name)
 	close(m.led)
-	waiting, cancel := context.WithTimeout(ctx, j.config.CollectiveTimeout)
+	waiting, cancel := withPatience(ctx, j.config.CollectiveTimeout)
 	defer cancel()
 	var all sync.WaitGroup
 	for _, rank := range candidates[1:] {
@@ -109,9 +109,9 @@ func (g *Group) lead(ctx context.Context, candidates []int) *survivors {
 			defer cancel()
 			all.Go(func() { _, _ = j.ask(ctx, rank, question{Kind: ping}) }) // It finds out if the rank is lost.
 			timeout := j.config.CollectiveTimeout
-			for pause := firstLog(timeout); !within(pause, m.enlisted(rank), j.peer(rank).lost, ctx.Done()); pause = min(2*pause, longestLogPause) {
+			reminders(timeout, func() {
 				j.config.Logger.Warn("wasmlane: waiting for ranks to shrink", "missing", g.nameOf(rank), "group", g.name, "self", g.rank, "timeout", timeout)
-			}
+			}, m.enlisted(rank), j.peer(rank).lost, ctx.Done())
 		})
 	}
 	all.Wait()
@@ -159,8 +159,8 @@ func (m *muster) enlist(ctx context.Context, rank int, j *job) *survivors {
 		close(present)
 	}
 	m.mu.Unlock()
-	if timeout := j.config.CollectiveTimeout; within(timeout, m.led, m.decided, ctx.Done(), j.ctx.Done()) {
-		within(timeout+answerTime, m.decided, ctx.Done(), j.ctx.Done())
+	if timeout := j.config.CollectiveTimeout; patiently(timeout, m.led, m.decided, ctx.Done(), j.ctx.Done()) {
+		patiently(timeout+answerTime, m.decided, ctx.Done(), j.ctx.Done())
 	}
 	if !isClosed(m.decided) {
 		return nil

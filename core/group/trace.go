@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/wasmlane/wasmlane/internal/fault"
 )
@@ -52,32 +51,32 @@ type hop struct {
 	Mail bool
 }
 
-// traceTime bounds a whole chain, in units of the time for one answer.
-const traceTime = 10
+// traceTime bounds a whole chain.
+const traceTime = 10 * answerTime
 
 // trace finds who really holds up g at this rank, for whom the ranks in trail wait.
 // Each asks only the rank that it waits for, so it takes no endpoints that the
 // collective would not. The result is nil if the chain leads to a rank that is moving.
-func (j *job) trace(ctx context.Context, g *Group, trail []hop, patience time.Duration) *suspect {
-	next, stuck := g.stuckOn()
+func (j *job) trace(ctx context.Context, g *Group, trail []hop) *suspect {
+	next, stuck := g.stuckOn(ctx)
 	if !stuck {
 		return nil
 	}
-	return j.follow(ctx, next, question{Group: g.name, Call: g.activity.mark().call, Trail: trail, Patience: patience})
+	return j.follow(ctx, next, question{Group: g.name, Call: g.activity.mark().call, Trail: trail})
 }
 
 // follow asks the next rank about the wait that q describes. Its Trail lists the
-// ranks that wait for this one, and its Patience is the time for one answer.
+// ranks that wait for this one.
 func (j *job) follow(ctx context.Context, next int, q question) *suspect {
 	here := hop{j.self.Rank, q.Group, q.Mail != ""}
 	if start := slices.Index(q.Trail, here); start >= 0 {
 		return circle(q.Trail[start:])
 	}
 	// Only a question that is answered at once can tell a silent rank from one that asks further.
-	a, err := j.askWithin(ctx, q.Patience, next, question{Kind: ping})
+	a, err := j.askWithin(ctx, answerTime, next, question{Kind: ping})
 	if err == nil {
 		q.Kind, q.Trail = whoHoldsUp, append(q.Trail, here)
-		a, err = j.askWithin(ctx, traceTime*q.Patience, next, q)
+		a, err = j.askWithin(ctx, traceTime, next, q)
 	}
 	switch {
 	case err == nil && a.Failure != nil:
@@ -103,7 +102,7 @@ func (j *job) explain(ctx context.Context, q *question) *suspect {
 	var waits []mailWait
 	for _, g := range groups {
 		if g.name == q.Group && q.Mail == "" && g.activity.mark().kind() != 0 {
-			return j.trace(ctx, g, q.Trail, q.Patience)
+			return j.trace(ctx, g, q.Trail)
 		}
 		waits = append(waits, g.mailWaits()...)
 	}
@@ -117,14 +116,14 @@ func (j *job) explain(ctx context.Context, q *question) *suspect {
 	said := fmt.Sprintf("has not called %s in group %s", awaited, q.Group)
 	// The rank may be waiting elsewhere, though nothing shows that it is with the goroutine that should call.
 	for _, other := range groups {
-		if _, stuck := other.stuckOn(); stuck {
-			return j.trace(ctx, other, q.Trail, q.Patience).behind(j.self.Rank, said+", and waits in group "+other.name)
+		if _, stuck := other.stuckOn(ctx); stuck {
+			return j.trace(ctx, other, q.Trail).behind(j.self.Rank, said+", and waits in group "+other.name)
 		}
 	}
 	if waits = slices.DeleteFunc(waits, func(w mailWait) bool { return w.lasted < tick }); len(waits) > 0 {
 		// An older call is more likely to be a listener in the background.
 		w := slices.MinFunc(waits, func(a, b mailWait) int { return cmp.Compare(a.lasted, b.lasted) })
-		if s := j.follow(ctx, w.peer, question{Group: w.group.name, Mail: w.op, Trail: q.Trail, Patience: q.Patience}); s != nil {
+		if s := j.follow(ctx, w.peer, question{Group: w.group.name, Mail: w.op, Trail: q.Trail}); s != nil {
 			return s.behind(j.self.Rank, fmt.Sprintf("%s, and waits to %s in group %s", said, w.op, w.group.name))
 		}
 	}

@@ -8,7 +8,7 @@ import (
 )
 
 // waitInMail starts a call that lasts until the group ends.
-func waitInMail(g *Group, op string, peer int) {
+func waitInMail(t *testing.T, g *Group, op string, peer int) {
 	go func() {
 		if op == "send" {
 			_ = g.Send(context.Background(), peer, make([]byte, 8<<20))
@@ -16,6 +16,7 @@ func waitInMail(g *Group, op string, peer int) {
 			_, _ = g.Recv(context.Background(), peer, nil)
 		}
 	}()
+	eventually(t, "the call to wait", func() bool { waits := g.mailWaits(); return len(waits) == 1 && waits[0].lasted >= tick })
 }
 
 func TestARankThatWaitsForAMessageIsNotBlamed(t *testing.T) {
@@ -23,8 +24,8 @@ func TestARankThatWaitsForAMessageIsNotBlamed(t *testing.T) {
 	for op, counterpart := range map[string]string{"send": "receive", "receive": "send"} {
 		t.Run(op, func(t *testing.T) {
 			t.Parallel()
-			world := newWorld(t, 3, timeout(2*time.Second))
-			waitInMail(world[1], op, 2)
+			world := newWorld(t, 3, timeout(3*time.Second))
+			waitInMail(t, world[1], op, 2)
 			err := world[0].Barrier(soon(t))
 			wantError(t, err, ErrStalled, "rank 2 has not called "+counterpart+" in group world")
 			wantError(t, err, ErrStalled, "rank 1 has not called barrier in group world, and waits to "+op)
@@ -40,7 +41,7 @@ func TestARankThatWaitsForAMessageIsNotBlamed(t *testing.T) {
 func TestAReceiveAndACollectiveThatWaitForEachOther(t *testing.T) {
 	t.Parallel()
 	world := newWorld(t, 2, timeout(time.Second))
-	waitInMail(world[1], "receive", 0)
+	waitInMail(t, world[1], "receive", 0)
 	wantBlame(t, world[0].Barrier(soon(t)), ErrMismatch, 0, 1)
 }
 
@@ -50,7 +51,7 @@ func TestACircleStillNamesTheRankThatHasNotCalled(t *testing.T) {
 	world := newWorld(t, 2)
 	dups := dupAll(t, world)
 	go func() { _ = dups[1].Barrier(context.Background()) }() // It waits until the test ends.
-	wantError(t, world[0].Barrier(after(t, time.Second)), ErrMismatch, "rank 1 has not called barrier in group world, and waits in group world/1")
+	wantError(t, world[0].Barrier(deadlineOnce(t, waiting(world[0], dups[1]))), ErrMismatch, "rank 1 has not called barrier in group world, and waits in group world/1")
 }
 
 // The news of a failure can be slower than the answer of a rank that it has already taken out of the collective.

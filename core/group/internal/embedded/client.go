@@ -5,9 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/wasmlane/wasmlane/core"
+	"github.com/wasmlane/wasmlane/internal/errlog"
 )
 
 // batching is a reader's pause for each entry that the log has. Without it,
@@ -34,6 +36,7 @@ func (c *Client) Address() string { return c.master }
 // Append implements group.Store. It waits for the host to come up.
 func (c *Client) Append(ctx context.Context, job string, entry []byte) error {
 	body, _ := json.Marshal(request{Job: job, Entry: entry}) // Its types cannot fail.
+	ctx = errlog.Expecting(ctx, syscall.ECONNREFUSED)
 	for {
 		endpoint, err := c.client.Endpoint(ctx)
 		if err == nil {
