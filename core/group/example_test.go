@@ -15,9 +15,9 @@ import (
 func ExampleJoin() {
 	ctx := context.Background()
 	g, err := group.Join(ctx, group.Config{})
-	check(err)
+	orExit(err)
 	defer g.Close()
-	check(g.Barrier(ctx))
+	orExit(g.Barrier(ctx))
 	fmt.Printf("rank %d of %d\n", g.Rank(), g.Size())
 }
 
@@ -32,9 +32,9 @@ func Example() {
 	for rank, vector := range vectors {
 		ranks.Go(func() {
 			g, err := group.Join(ctx, group.Config{Rank: rank, Size: len(vectors), Job: "example", Store: store, Listen: "127.0.0.1"})
-			check(err)
+			orExit(err)
 			defer g.Close()
-			check(group.Allreduce(ctx, g, vector, vector, group.Sum))
+			orExit(group.Allreduce(ctx, g, vector, vector, group.Sum))
 		})
 	}
 	ranks.Wait()
@@ -76,7 +76,7 @@ func (s *memoryStore) Watch(ctx context.Context, _ string, each func(entry []byt
 	}
 }
 
-func check(err error) {
+func orExit(err error) {
 	if err != nil {
 		log.Fatal(err)
 	}
