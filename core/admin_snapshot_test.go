@@ -10,6 +10,7 @@ import (
 )
 
 func TestAdminSnapshotIsThePeersOwn(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		var callers sync.WaitGroup
 		for range 8 {
@@ -28,6 +29,7 @@ func TestAdminSnapshotIsThePeersOwn(t *testing.T) {
 }
 
 func TestAdminSnapshotIsRefusedPastItsBudget(t *testing.T) {
+	t.Parallel()
 	p := pairOn(t, "tcp")
 	buffers := p.server.budgets.buffers
 	if !buffers.Take(buffers.Limit(), nil) {
@@ -43,6 +45,7 @@ func TestAdminSnapshotIsRefusedPastItsBudget(t *testing.T) {
 }
 
 func TestAdminSnapshotKeepsTheUrgentEndpointsThatFit(t *testing.T) {
+	t.Parallel()
 	s, scope := crowd(t, 6).Snapshot(), Scope{Detail: []uint64{6}}
 	s.Endpoints[3].State = EndpointResuming
 	whole, err := encodeSnapshot(s, scope, maxSnapshotBytes)
@@ -78,6 +81,7 @@ func FuzzDecodeSnapshot(f *testing.F) {
 }
 
 func TestAdminEcho(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		admin := p.out.Admin("")
 		for _, size := range []int{0, 1, MaxEcho} {

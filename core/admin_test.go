@@ -41,6 +41,7 @@ func manage(t *testing.T, e *Endpoint) {
 }
 
 func TestAdminManagesAPeer(t *testing.T) {
+	t.Parallel()
 	var log logBook
 	p := connect(t, Config{}, Config{AdminToken: " " + testToken, Logger: log.logger()})
 	manage(t, p.out)
@@ -88,6 +89,7 @@ func TestChangesNeedTheAdminToken(t *testing.T) {
 }
 
 func TestReservedMethodsCannotBeTaken(t *testing.T) {
+	t.Parallel()
 	defer func() {
 		if problem, _ := recover().(string); !strings.Contains(problem, "reserved") {
 			t.Errorf("panic: %q", problem)

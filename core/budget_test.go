@@ -11,6 +11,7 @@ import (
 func nodeBudget(n *Node, name string) Budget { return budgetOf(n.Snapshot().Budgets, name) }
 
 func TestSilentStrangersDoNotKeepAPeerOut(t *testing.T) {
+	t.Parallel()
 	inVirtualTime(t, func(t *testing.T) {
 		const limit, strangers = 4, 16 * 4 // The kernel's queue is 16 times the default limit.
 		board := newSwitchboard()
@@ -42,6 +43,7 @@ func TestSilentStrangersDoNotKeepAPeerOut(t *testing.T) {
 }
 
 func TestCloseIsNotHeldUpByStrangers(t *testing.T) {
+	t.Parallel()
 	n := openNode(t, Config{Limits: Limits{Handshakes: 1}})
 	address := listen(t, n)
 	for range 3 {
@@ -57,6 +59,7 @@ func TestCloseIsNotHeldUpByStrangers(t *testing.T) {
 }
 
 func TestEndpointsPastTheLimitWaitForRoom(t *testing.T) {
+	t.Parallel()
 	p := connect(t, Config{}, Config{Limits: Limits{Endpoints: 1}})
 	ctx := soon(t)
 	second := inBackground(func() error {
@@ -77,6 +80,7 @@ func TestEndpointsPastTheLimitWaitForRoom(t *testing.T) {
 }
 
 func TestBuffersStayInBudgetAndSendersWait(t *testing.T) {
+	t.Parallel()
 	inVirtualTime(t, func(t *testing.T) {
 		const senders, room = 5, 2
 		p := newSwitchboard().join(t, Config{}, Config{Limits: Limits{MaxMessage: largeSize, Buffers: room * largeSize}}, linkA)
@@ -104,6 +108,7 @@ func TestBuffersStayInBudgetAndSendersWait(t *testing.T) {
 }
 
 func TestSnapshotsShowBudgetsInUse(t *testing.T) {
+	t.Parallel()
 	limits := Limits{Replay: 2 << 20, Replies: 3 << 20, Loans: 5 << 20, Streams: 7, Backlog: 11 << 20}
 	p := connect(t, Config{Lanes: []string{"tcp"}}, Config{Limits: limits})
 	for name, limit := range map[string]int{"replay": limits.Replay, "replies": limits.Replies, "loans": limits.Loans, "peer's loans": limits.Loans, "streams": limits.Streams} {

@@ -65,6 +65,7 @@ func callInBackground(ctx context.Context, e *Endpoint, method string, request [
 }
 
 func TestHandlersRunConcurrentlyAlsoAfterBeingQuick(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		const callers = 300 // past the first credit
 		entered, leave := make(chan struct{}, callers), make(chan struct{}, callers)
@@ -101,6 +102,7 @@ func TestHandlersRunConcurrentlyAlsoAfterBeingQuick(t *testing.T) {
 }
 
 func TestDeadlineAndCancellationReachTheHandler(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		contexts := make(chan context.Context, 1)
 		p.server.HandleCall("wait", func(ctx context.Context, _ Call) ([]byte, error) {
@@ -137,6 +139,7 @@ func TestDeadlineAndCancellationReachTheHandler(t *testing.T) {
 }
 
 func TestHandlerErrorsKeepTheirClass(t *testing.T) {
+	t.Parallel()
 	p, plain := pairOn(t, "tcp"), errors.New("plain")
 	for _, test := range []struct {
 		returned, cause error
@@ -168,6 +171,7 @@ func TestHandlerErrorsKeepTheirClass(t *testing.T) {
 }
 
 func TestPanicFailsOneCall(t *testing.T) {
+	t.Parallel()
 	p := pairOn(t, "shm")
 	p.server.HandleCall("risky", func(_ context.Context, call Call) ([]byte, error) {
 		if len(call.Request) > 0 {
@@ -191,6 +195,7 @@ func TestPanicFailsOneCall(t *testing.T) {
 }
 
 func TestBadCallsGiveTypedErrors(t *testing.T) {
+	t.Parallel()
 	small := Config{Limits: Limits{MaxMessage: 100_000}}
 	p := connect(t, small, small)
 	p.server.HandleCall("large", func(context.Context, Call) ([]byte, error) { return payload(0, 100_001), nil })
@@ -220,6 +225,7 @@ func TestBadCallsGiveTypedErrors(t *testing.T) {
 }
 
 func TestBulkIsOutOfReachOnceTheCallHasEnded(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		handles, stopped := make(chan BulkHandle, 1), make(chan error, 1)
 		p.server.HandleCall("keep", func(_ context.Context, call Call) ([]byte, error) {
@@ -254,6 +260,7 @@ func TestBulkIsOutOfReachOnceTheCallHasEnded(t *testing.T) {
 }
 
 func TestCallsNestInBothDirections(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		countDown := func(ctx context.Context, call Call) ([]byte, error) {
 			if len(call.Request) == 0 {

@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/wasmlane/wasmlane/hostfabric/memory"
 )
 
 // failFirst sets a method that fails n times, and returns its count of runs.
@@ -23,43 +25,50 @@ func failFirst(server *Node, method string, n int64, failure error) *atomic.Int6
 }
 
 func TestClientMeetsAnAbsentThenUnreadyThenBrokenServer(t *testing.T) {
-	var log logBook
-	server, node, address := openNode(t, Config{}), openNode(t, Config{Logger: log.logger()}), closedPort(t)
-	unready := failFirst(server, "join", 4, WithClass(Refused, errors.New("not yet")))
-	client := node.Client(address)
-	ctx := soon(t)
-	result := inBackground(func() error {
-		reply, err := client.Call(ctx, "join", nil)
-		return same(err, reply, []byte("done"))
-	})
-	eventually(t, "the first failure's line, and repeats", func() bool {
-		return log.count("dial failed") > 0 && recorded(node, "connection refused") >= 4
-	})
-	_, err := server.Listen(address)
-	must(t, errors.Join(err, receive(t, result)))
-	eventually(t, "the recovery's line", func() bool { return log.count(`join\" recovered`) > 0 })
-	if unready.Load() != 5 || recorded(node, "not yet") != 4 {
-		t.Fatalf("%d runs, and the records are %+v", unready.Load(), node.Snapshot().Errors)
-	}
+	t.Parallel()
+	inVirtualTime(t, func(t *testing.T) {
+		var log logBook
+		config, address := Config{network: &memory.Network{}, Spinners: -1}, linkA
+		server := openNode(t, config)
+		config.Logger = log.logger()
+		node := openNode(t, config)
+		unready := failFirst(server, "join", 4, WithClass(Refused, errors.New("not yet")))
+		client := node.Client(address)
+		ctx := soon(t)
+		result := inBackground(func() error {
+			reply, err := client.Call(ctx, "join", nil)
+			return same(err, reply, []byte("done"))
+		})
+		eventually(t, "the first failure's line, and repeats", func() bool {
+			return log.count("dial failed") > 0 && recorded(node, "connection refused") >= 4
+		})
+		_, err := server.Listen(address)
+		must(t, errors.Join(err, receive(t, result)))
+		eventually(t, "the recovery's line", func() bool { return log.count(`join\" recovered`) > 0 })
+		if unready.Load() != 5 || recorded(node, "not yet") != 4 {
+			t.Fatalf("%d runs, and the records are %+v", unready.Load(), node.Snapshot().Errors)
+		}
 
-	broken := failFirst(server, "join", 100, errors.New("broken for good"))
-	_, err = client.CallIdempotent(soon(t), "join", nil)
-	if wantError(t, err, "broken for good"); broken.Load() != 1 {
-		t.Fatalf("a permanent failure was tried %d times", broken.Load())
-	}
+		broken := failFirst(server, "join", 100, errors.New("broken for good"))
+		_, err = client.CallIdempotent(soon(t), "join", nil)
+		if wantError(t, err, "broken for good"); broken.Load() != 1 {
+			t.Fatalf("a permanent failure was tried %d times", broken.Load())
+		}
 
-	// Close writes the counts that are still owed.
-	must(t, errors.Join(client.Close(), node.Close()))
-	if log.count("dial failed") > 2 || log.count("not yet") > 2 || log.count(`not yet" count=4`) != 1 ||
-		log.count("dial recovered") != 1 || log.count(`join\" recovered`) != 1 {
-		t.Fatalf("the log is:\n%s", &log)
-	}
+		// Close writes the counts that are still owed.
+		must(t, errors.Join(client.Close(), node.Close()))
+		if log.count("dial failed") > 2 || log.count("not yet") > 2 || log.count(`not yet" count=4`) != 1 ||
+			log.count("dial recovered") != 1 || log.count(`join\" recovered`) != 1 {
+			t.Fatalf("the log is:\n%s", &log)
+		}
+	})
 }
 
 func TestClientFollowsARestartedServer(t *testing.T) {
+	t.Parallel()
 	for lane, config := range laneConfigs {
 		t.Run(lane, func(t *testing.T) {
-			server := startProcess(t, "server")
+			server := startProcess(t, "server "+closedPort(t))
 			client := openNode(t, config).Client(server.greeting)
 			old, err := client.Endpoint(soon(t))
 			must(t, err)
@@ -89,26 +98,30 @@ func TestClientFollowsARestartedServer(t *testing.T) {
 }
 
 func TestClientRepeatsAnUnknownOutcomeOnlyIfIdempotent(t *testing.T) {
-	server := openNode(t, Config{})
-	client := openNode(t, Config{}).Client(listen(t, server))
-	var runs atomic.Int64
-	server.HandleCall("hang up", func(_ context.Context, call Call) ([]byte, error) {
-		if runs.Add(1) <= 2 {
-			return nil, call.Endpoint.Close()
+	t.Parallel()
+	inVirtualTime(t, func(t *testing.T) {
+		p := newSwitchboard().join(t, Config{}, Config{}, linkA)
+		client := p.client.Client(linkA)
+		var runs atomic.Int64
+		p.server.HandleCall("hang up", func(_ context.Context, call Call) ([]byte, error) {
+			if runs.Add(1) <= 2 {
+				return nil, call.Endpoint.Close()
+			}
+			return nil, nil
+		})
+		_, err := client.Call(soon(t), "hang up", nil)
+		if wantError(t, err, "hang up", ErrOutcomeUnknown, ErrPeerClosed); runs.Load() != 1 {
+			t.Fatalf("%d runs", runs.Load())
 		}
-		return nil, nil
+		_, err = client.CallIdempotent(soon(t), "hang up", nil)
+		if must(t, err); runs.Load() != 3 {
+			t.Fatalf("%d runs", runs.Load())
+		}
 	})
-	_, err := client.Call(soon(t), "hang up", nil)
-	if wantError(t, err, "hang up", ErrOutcomeUnknown, ErrPeerClosed); runs.Load() != 1 {
-		t.Fatalf("%d runs", runs.Load())
-	}
-	_, err = client.CallIdempotent(soon(t), "hang up", nil)
-	if must(t, err); runs.Load() != 3 {
-		t.Fatalf("%d runs", runs.Load())
-	}
 }
 
 func TestClientThatGivesUpNamesTheLastFailure(t *testing.T) {
+	t.Parallel()
 	server, node := openNode(t, Config{}), openNode(t, Config{})
 	client := node.Client(listen(t, server))
 	// The context ends during an attempt, not during a pause.
@@ -131,6 +144,7 @@ func TestClientThatGivesUpNamesTheLastFailure(t *testing.T) {
 }
 
 func TestClientCloseEndsItsCalls(t *testing.T) {
+	t.Parallel()
 	server, node := openNode(t, Config{}), openNode(t, Config{})
 	runs := failFirst(server, "join", 1<<60, WithClass(Refused, errors.New("not yet")))
 	for address, underWay := range map[string]func() bool{

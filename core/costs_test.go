@@ -13,7 +13,7 @@ import (
 	"github.com/wasmlane/wasmlane/core"
 )
 
-func check(t *testing.T, err error) {
+func mustNotFail(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -23,15 +23,15 @@ func check(t *testing.T, err error) {
 func openPair(t *testing.T, lane string) (server *core.Node, out, in *core.Endpoint) {
 	open := func() *core.Node {
 		node, err := core.Open(core.Config{Key: bytes.Repeat([]byte{9}, core.KeySize), Lanes: []string{lane}})
-		check(t, err)
+		mustNotFail(t, err)
 		t.Cleanup(func() { node.Close() })
 		return node
 	}
 	server = open()
 	address, err := server.Listen("127.0.0.1:0")
-	check(t, err)
+	mustNotFail(t, err)
 	out, err = open().Dial(t.Context(), address)
-	check(t, err)
+	mustNotFail(t, err)
 	return server, out, server.Endpoints()[0]
 }
 
@@ -45,7 +45,7 @@ func TestSmallOperationsDoNotAllocate(t *testing.T) {
 			var handled atomic.Int64
 			server.Handle(1, func(core.Message) { handled.Add(1) })
 			allocated, err := server.Alloc(8)
-			check(t, err)
+			mustNotFail(t, err)
 			registered := server.Register(make([]byte, 8))
 			defer allocated.Close()
 			defer registered.Close()
@@ -90,7 +90,7 @@ func fewestMallocs(t *testing.T, operation func() error) uint64 {
 	for try := 0; try < 100 && fewest > 0; try++ {
 		runtime.ReadMemStats(&before)
 		for range steadyRun {
-			check(t, operation())
+			mustNotFail(t, operation())
 		}
 		runtime.ReadMemStats(&after)
 		fewest = min(fewest, after.Mallocs-before.Mallocs)

@@ -9,17 +9,30 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 )
 
+// closedPort returns an address where nothing listens. A connection that it once accepted
+// keeps the system from handing the port to anyone else, but the test may listen there.
 func closedPort(t tb) string {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	defer l.Close()
+	near, err := net.Dial("tcp", l.Addr().String())
+	must(t, err)
+	t.Cleanup(func() { near.Close() })
+	far, err := l.Accept()
+	must(t, err)
+	t.Cleanup(func() { far.Close() })
 	return l.Addr().String()
 }
 
+// onceRefused returns a context that expires when a dial of n has been refused.
+func onceRefused(t tb, n *Node) context.Context {
+	return expiringWhen(t, func() bool { return recorded(n, syscall.ECONNREFUSED.Error()) > 0 })
+}
+
 func TestEndpointStartsOnTCPAndMovesToSharedMemory(t *testing.T) {
+	t.Parallel()
 	server, client := startProcess(t, "server"), openNode(t, Config{})
 	events := client.Events(soon(t))
 	e := dial(t, client, " "+server.greeting+"\n")
@@ -36,6 +49,7 @@ func TestEndpointStartsOnTCPAndMovesToSharedMemory(t *testing.T) {
 }
 
 func TestDialErrorsNameTheCause(t *testing.T) {
+	t.Parallel()
 	n := openNode(t, Config{})
 	for address, text := range map[string]string{
 		"": "missing port", "127.0.0.1": "missing port", "127.0.0.1:http!": "not a number", "127.0.0.1:70000": "not a number", "a:b:c": "too many colons",
@@ -44,7 +58,7 @@ func TestDialErrorsNameTheCause(t *testing.T) {
 		wantError(t, err, text, ErrNotSent)
 	}
 	absent := closedPort(t)
-	_, err := n.Dial(within(t, 100*time.Millisecond), absent)
+	_, err := n.Dial(onceRefused(t, n), absent)
 	wantError(t, err, absent, syscall.ECONNREFUSED, ErrNotSent)
 
 	_, err = n.Listen("")
@@ -58,6 +72,7 @@ func TestDialErrorsNameTheCause(t *testing.T) {
 }
 
 func TestWrongKeyIsRefusedAtOnce(t *testing.T) {
+	t.Parallel()
 	server := openNode(t, Config{})
 	client := openNode(t, Config{Key: bytes.Repeat([]byte{8}, KeySize)})
 	_, err := client.Dial(soon(t), listen(t, server))
@@ -69,12 +84,14 @@ func TestWrongKeyIsRefusedAtOnce(t *testing.T) {
 }
 
 func TestLanesThatNobodySharesAreAnError(t *testing.T) {
+	t.Parallel()
 	server, client := openNode(t, Config{Lanes: []string{" TCP\n"}}), openNode(t, Config{Lanes: []string{"shm"}})
 	_, err := client.Dial(soon(t), listen(t, server))
 	wantError(t, err, "shm: the peer's settings do not allow shm", ErrNoLane)
 }
 
 func TestWithoutSharedMemoryTrafficTakesTCPAndSaysWhy(t *testing.T) {
+	t.Parallel()
 	p := connect(t, Config{}, Config{Limits: Limits{SharedMemory: 1}})
 	eventually(t, "shm to be rejected", func() bool { return recorded(p.client, "at the peer: cannot create shared memory") > 0 })
 	if lane := laneOf(p.out, "shm"); lane.State != LaneRejected || lane.Reason == "" {
@@ -130,6 +147,7 @@ func startRelay(t tb, target string, cutAfter func() int64) *relay {
 }
 
 func TestRelayedLoopbackIsEncrypted(t *testing.T) {
+	t.Parallel()
 	server, client := openNode(t, Config{}), openNode(t, Config{})
 	r := startRelay(t, listen(t, server), func() int64 { return 1 << 40 })
 	e := dial(t, client, r.address)

@@ -43,6 +43,7 @@ func TestSlowTagReceiverDoesNotHoldUpOtherClasses(t *testing.T) {
 }
 
 func TestHandlerSeesNoGapWhenTheSessionEnds(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		var sizes []int
 		p.server.Handle(9, func(m Message) { sizes = append(sizes, len(m.Payload)) })

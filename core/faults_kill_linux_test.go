@@ -102,6 +102,7 @@ func killClients(t *testing.T, lane string) {
 }
 
 func TestSenderDiesHalfwayThroughAMessage(t *testing.T) {
+	t.Parallel()
 	room := make([]byte, hugeMessage)
 	for lane, config := range laneConfigs {
 		t.Run(lane, func(t *testing.T) {

@@ -66,7 +66,12 @@ func TestStoppedPeerIsNotDeclaredDead(t *testing.T) {
 				config.SessionTimeout = 400 * time.Millisecond
 			}
 			server := startSubject(t, "WASMLANE_LANE_TIMEOUT=100ms")
-			e := dial(t, openNode(t, config), server.greeting)
+			n := openNode(t, config)
+			var e *Endpoint
+			eventually(t, "a lane that joins within the session's timeout", func() bool {
+				e, _ = n.Dial(soon(t), server.greeting)
+				return e != nil
+			})
 			f := startFlood(soon(t), e, 3, 0)
 			f.advance(t)
 			server.pause()
@@ -208,6 +213,7 @@ func wantEveryPath(t *testing.T, e *Endpoint) {
 }
 
 func TestDeniedSystemCalls(t *testing.T) {
+	t.Parallel()
 	t.Run("process_vm_readv", func(t *testing.T) {
 		server, n := startSubject(t), openNode(t, laneConfigs["shm"])
 		earlier := dial(t, n, server.greeting)
@@ -249,6 +255,7 @@ func awaitRejection(t *testing.T, e *Endpoint, lane, reason string) {
 }
 
 func TestSocketDir(t *testing.T) {
+	t.Parallel()
 	directory := socketDir(t)
 	// Containers may each see the volume under another name.
 	alias := filepath.Join(socketDir(t), "volume")

@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/wasmlane/wasmlane/hostfabric/memory"
-	"github.com/wasmlane/wasmlane/plugins/plugintest"
 	"github.com/wasmlane/wasmlane/protocols/handshake"
 	"github.com/wasmlane/wasmlane/protocols/wire"
 )
@@ -23,6 +22,7 @@ func wantTraffic(t tb, e *Endpoint, to *Node) {
 }
 
 func TestNodeDialsItself(t *testing.T) {
+	t.Parallel()
 	for lane, config := range laneConfigs {
 		t.Run(lane, func(t *testing.T) {
 			n := openNode(t, config)
@@ -39,6 +39,7 @@ func TestNodeDialsItself(t *testing.T) {
 }
 
 func TestTwoNodesDialEachOtherAtOnce(t *testing.T) {
+	t.Parallel()
 	for lane, config := range laneConfigs {
 		t.Run(lane, func(t *testing.T) {
 			const each = 4
@@ -66,9 +67,10 @@ func TestTwoNodesDialEachOtherAtOnce(t *testing.T) {
 }
 
 func TestFloorOnBackOffHoldsAgainstAPolicy(t *testing.T) {
+	t.Parallel()
 	board := newSwitchboard()
 	p := board.join(t, Config{}, Config{}, linkA, linkB)
-	must(t, p.client.LoadPolicy(soon(t), plugintest.Build(t, "testdata/retrynow")))
+	must(t, p.client.LoadPolicy(soon(t), testWasm(t, "bysize")))
 	began := time.Now()
 	board.set((*memory.Wire).Cut, linkB)
 	// The first strike is on the live connection, and seven waits double up to the floor.
@@ -84,6 +86,7 @@ func TestFloorOnBackOffHoldsAgainstAPolicy(t *testing.T) {
 }
 
 func TestLaneThatFailsAsSoonAsItIsUpBacksOff(t *testing.T) {
+	t.Parallel()
 	inVirtualTime(t, func(t *testing.T) {
 		var book logBook
 		board := newSwitchboard()
@@ -109,6 +112,7 @@ func handshakeFailures(n *Node) (count uint64) {
 const httpRequest = "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"
 
 func TestStrayClientsAreDroppedAndCounted(t *testing.T) {
+	t.Parallel()
 	p := pairOn(t, "tcp")
 	l, f := newLedger(p.server), startFlood(soon(t), p.out, 1, 0)
 	say := func(text string) func(*net.TCPConn) error {
@@ -143,6 +147,7 @@ func TestStrayClientsAreDroppedAndCounted(t *testing.T) {
 }
 
 func TestSilentClientIsDroppedInTime(t *testing.T) {
+	t.Parallel()
 	inVirtualTime(t, func(t *testing.T) {
 		board := newSwitchboard()
 		p := board.join(t, Config{}, Config{}, linkA)
@@ -181,6 +186,7 @@ func startImpostor(t *testing.T, answer func(net.Conn)) (address string, connect
 }
 
 func TestAnotherWireVersionIsRefusedByName(t *testing.T) {
+	t.Parallel()
 	n, later := openNode(t, Config{}), handshake.Terms{Version: wire.Version + 1}
 	both := fmt.Sprintf("this node speaks version %d and the peer version %d", wire.Version, later.Version)
 
@@ -208,6 +214,7 @@ func TestAnotherWireVersionIsRefusedByName(t *testing.T) {
 }
 
 func TestDiallingAWebServerSaysSo(t *testing.T) {
+	t.Parallel()
 	address, connections := startImpostor(t, func(conn net.Conn) {
 		fmt.Fprint(conn, "HTTP/1.1 400 Bad Request\r\n\r\n")
 		_, _ = io.Copy(io.Discard, conn) // until the node hangs up

@@ -108,6 +108,7 @@ func laneNamed(e *Endpoint, name string) LaneSnapshot {
 }
 
 func TestTrafficLeavesASilentLinkAndComesBack(t *testing.T) {
+	t.Parallel()
 	inVirtualTime(t, func(t *testing.T) {
 		const timeout, silent = 2 * time.Second, "memory/" + linkA
 		var book logBook
@@ -141,6 +142,7 @@ func TestTrafficLeavesASilentLinkAndComesBack(t *testing.T) {
 }
 
 func TestTrafficResumesAfterEveryLinkWasSilent(t *testing.T) {
+	t.Parallel()
 	inVirtualTime(t, func(t *testing.T) {
 		board := newSwitchboard()
 		p := board.join(t, Config{}, Config{}, linkA, linkB)
@@ -159,6 +161,7 @@ func TestTrafficResumesAfterEveryLinkWasSilent(t *testing.T) {
 }
 
 func TestSilencePastTheSessionTimeoutIsFinal(t *testing.T) {
+	t.Parallel()
 	const laneTimeout, shorter = time.Second, 8 * time.Second
 	for name, timeouts := range map[string][2]time.Duration{"at the client": {shorter, time.Hour}, "at the server": {time.Hour, shorter}} {
 		t.Run(name, func(t *testing.T) {
@@ -189,6 +192,7 @@ func TestSilencePastTheSessionTimeoutIsFinal(t *testing.T) {
 }
 
 func TestLongHandlerIsNotDeathAndTheWaitIsExplained(t *testing.T) {
+	t.Parallel()
 	inVirtualTime(t, func(t *testing.T) {
 		var book logBook
 		config := Config{LaneTimeout: time.Second, SessionTimeout: 2 * time.Second}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"flag"
 	"log/slog"
 	"math/rand/v2"
 	"os"
@@ -15,14 +16,20 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/wasmlane/wasmlane/plugins/plugintest"
 	"github.com/wasmlane/wasmlane/plugins/stock"
 	"github.com/wasmlane/wasmlane/sdk"
 )
 
+// Tests are parallel, but for those that set variables or measure the whole process.
 func TestMain(m *testing.M) {
 	if role := os.Getenv(roleVariable); role != "" {
 		playRole(role)
 		return
+	}
+	// Property tests are repeatable, unless the command line says otherwise.
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		panic(err)
 	}
 	goleak.VerifyTestMain(m)
 }
@@ -71,6 +78,21 @@ func within(t tb, d time.Duration) context.Context {
 	t.Cleanup(cancel)
 	return ctx
 }
+
+// expiringWhen returns a context whose deadline passes once something has happened, however long that takes.
+func expiringWhen(t tb, happened func() bool) context.Context {
+	ctx, expire := context.WithCancelCause(soon(t))
+	go func() {
+		for !happened() && sleep(ctx, time.Millisecond) {
+		}
+		expire(context.DeadlineExceeded)
+	}()
+	return expiring{ctx}
+}
+
+type expiring struct{ context.Context }
+
+func (e expiring) Err() error { return context.Cause(e.Context) }
 
 func eventually(t tb, what string, happened func() bool) {
 	t.Helper()
@@ -199,6 +221,22 @@ func stockWasm(t tb, name string) []byte {
 	wasm, err := stock.Wasm(name)
 	must(t, err)
 	return wasm
+}
+
+var builtWasm = struct {
+	sync.Mutex
+	byName map[string][]byte
+}{byName: map[string][]byte{}}
+
+// testWasm returns a policy from testdata, which it builds once.
+func testWasm(t *testing.T, name string) []byte {
+	t.Helper()
+	builtWasm.Lock()
+	defer builtWasm.Unlock()
+	if builtWasm.byName[name] == nil {
+		builtWasm.byName[name] = plugintest.Build(t, "testdata/"+name)
+	}
+	return builtWasm.byName[name]
 }
 
 // noise is the source of test payloads, so that a receiver can check every byte cheaply.

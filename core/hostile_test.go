@@ -30,6 +30,7 @@ func FuzzFrames(f *testing.F) {
 
 // The fuzzer's seeds must get past the decoders, or it would test only those.
 func TestSoundFramesOfEveryKindAreAccepted(t *testing.T) {
+	t.Parallel()
 	scripts := soundScripts()
 	for kind := wire.Ping; kind < wire.Kinds; kind++ {
 		if scripts[kind] == nil {
@@ -45,6 +46,7 @@ func TestSoundFramesOfEveryKindAreAccepted(t *testing.T) {
 }
 
 func TestUnsoundFramesEndTheirEndpoint(t *testing.T) {
+	t.Parallel()
 	for text, script := range map[string][]byte{
 		"came before frame":           scriptFrame(wire.Message, flagEarly, 1, nil, "", 0),
 		"shorter than its header":     scriptFrame(wire.Message, flagCut, 1, nil, "", 0),
@@ -64,6 +66,7 @@ func TestUnsoundFramesEndTheirEndpoint(t *testing.T) {
 
 // Some frames take no credit and still get an answer, which is kept until it is acknowledged.
 func TestPeerThatNeverAcknowledgesCannotGrowTheReplayStore(t *testing.T) {
+	t.Parallel()
 	const most = 64 * minReplay
 	for name, flood := range map[string]struct {
 		kind  wire.Kind

@@ -55,6 +55,7 @@ func holdView(t *testing.T, p pair) (views <-chan []byte, release func()) {
 }
 
 func TestLoanIsReadInPlaceOnSharedMemory(t *testing.T) {
+	t.Parallel()
 	p := pairOn(t, "shm")
 	for _, size := range []int{1, largeSize} {
 		views, release := holdView(t, p)
@@ -75,6 +76,7 @@ func TestLoanIsReadInPlaceOnSharedMemory(t *testing.T) {
 }
 
 func TestLoanOutlivesItsEndpointAndNode(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		p.server.Handle(9, func(Message) {})
 		l := newLoan(t, p.out, largeSize)
@@ -90,6 +92,7 @@ func TestLoanOutlivesItsEndpointAndNode(t *testing.T) {
 }
 
 func TestViewOfALoanOutlivesItsLender(t *testing.T) {
+	t.Parallel()
 	p := pairOn(t, "shm")
 	views, release := holdView(t, p)
 	defer release()
@@ -105,6 +108,7 @@ func TestViewOfALoanOutlivesItsLender(t *testing.T) {
 }
 
 func TestWritesAfterACancelledLoanAreNotDelivered(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		handled := make(chan []byte, 2)
 		p.server.Handle(9, func(m Message) { handled <- bytes.Clone(m.Payload) })
@@ -129,6 +133,7 @@ func TestWritesAfterACancelledLoanAreNotDelivered(t *testing.T) {
 }
 
 func TestMisusedLoansGiveTypedErrors(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		l := newLoan(t, p.out, 100)
 		wantError(t, p.out.Lend(soon(t), 9, nil, l, 100), "lend", ErrRefused, ErrUnknownHandler)
@@ -151,6 +156,7 @@ func TestMisusedLoansGiveTypedErrors(t *testing.T) {
 }
 
 func TestLoansAreBounded(t *testing.T) {
+	t.Parallel()
 	p := connect(t, Config{Lanes: []string{"shm"}, Limits: Limits{Loans: largeSize}}, Config{Limits: Limits{Loans: 1}})
 	for _, size := range []int{-1, largeSize + 1, math.MaxInt} {
 		_, err := p.out.NewLoan(size)

@@ -12,6 +12,7 @@ import (
 )
 
 func TestAtomicsAgreeAcrossLanes(t *testing.T) {
+	t.Parallel()
 	const each = 2000
 	server := openNode(t, Config{})
 	address, key, ctx := listen(t, server), newRegion(t, server, "Alloc", 8).Key(CanAll), soon(t)
@@ -81,6 +82,7 @@ func forge(t *testing.T, key Key, at int, change byte) (forged Key) {
 }
 
 func TestBadKeysAndBoundsAreRefused(t *testing.T) {
+	t.Parallel()
 	const size, rightsAt, sizeAt, secretAt = 128 << 10, 1, 8, 16
 	eachRegion(t, size, func(t *testing.T, p pair, r *Region) {
 		key := r.Key(CanAll)
@@ -111,6 +113,7 @@ func TestBadKeysAndBoundsAreRefused(t *testing.T) {
 }
 
 func TestEachRightWorksWithoutTheOthers(t *testing.T) {
+	t.Parallel()
 	eachRegion(t, 128<<10, func(t *testing.T, p pair, r *Region) {
 		p.server.Handle(9, func(Message) {})
 		for rights := range CanAll + 1 {
@@ -124,11 +127,13 @@ func TestEachRightWorksWithoutTheOthers(t *testing.T) {
 }
 
 func TestAtomicOnAMisalignedRegion(t *testing.T) {
+	t.Parallel()
 	p := pairOn(t, "shm")
 	wantDenied(t, p.out, p.server.Register(make([]byte, 64)[1:]).Key(CanAll), 0, CanAtomic, ErrMisaligned)
 }
 
 func TestKeyDiesWithItsRegion(t *testing.T) {
+	t.Parallel()
 	eachRegion(t, 128<<10, func(t *testing.T, p pair, r *Region) {
 		key := r.Key(CanAll)
 		must(t, p.out.Put(soon(t), key, 0, payload(1, 8))) // On shm this maps it.
@@ -143,6 +148,7 @@ func TestKeyDiesWithItsRegion(t *testing.T) {
 }
 
 func TestAllocatedRegionIsReachedWithoutItsOwner(t *testing.T) {
+	t.Parallel()
 	p := pairOn(t, "shm")
 	key := newRegion(t, p.server, "Alloc", 128<<10).Key(CanAll)
 	p.server.Handle(9, func(Message) {})
@@ -157,6 +163,7 @@ func TestAllocatedRegionIsReachedWithoutItsOwner(t *testing.T) {
 }
 
 func TestRegionClosedDuringALargeTransfer(t *testing.T) {
+	t.Parallel()
 	const size = 16 << 20
 	zeros := make([]byte, size)
 	eachLane(t, func(t *testing.T, p pair) {
@@ -208,6 +215,7 @@ func bytesReceived(endpoints ...*Endpoint) (total uint64) {
 }
 
 func TestAllocRefusesImpossibleSizes(t *testing.T) {
+	t.Parallel()
 	n := openNode(t, Config{})
 	for _, size := range []int{-1, math.MaxInt} {
 		_, err := n.Alloc(size)
@@ -224,6 +232,7 @@ func remoteKey(t *testing.T, e *Endpoint, kind string) (key Key) {
 }
 
 func TestFlushedPutIsSeenByATargetToldByOtherMeans(t *testing.T) {
+	t.Parallel()
 	server := startProcess(t, "server")
 	messenger, seed := dial(t, openNode(t, Config{}), server.greeting), uint64(0)
 	for lane, config := range laneConfigs {

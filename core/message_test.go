@@ -14,6 +14,7 @@ import (
 )
 
 func TestMessagesArriveOnceAndInOrder(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		there, back := newLedger(p.server), newLedger(p.client)
 		out, in := startFlood(soon(t), p.out, 6, 300), startFlood(soon(t), p.in, 3, 300)
@@ -23,6 +24,7 @@ func TestMessagesArriveOnceAndInOrder(t *testing.T) {
 }
 
 func TestRepliesOfEverySize(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		echoed := make(chan []byte)
 		p.server.Handle(echoHandler, echo)
@@ -38,6 +40,7 @@ func TestRepliesOfEverySize(t *testing.T) {
 }
 
 func TestBadSendsGiveClearErrors(t *testing.T) {
+	t.Parallel()
 	p := connect(t, Config{}, Config{Limits: Limits{MaxMessage: 1 << 20}})
 	l := newLedger(p.server)
 	ctx := soon(t)
@@ -63,6 +66,7 @@ func TestBadSendsGiveClearErrors(t *testing.T) {
 }
 
 func TestHandlerPanicLosesOneMessage(t *testing.T) {
+	t.Parallel()
 	p := pairOn(t, "shm")
 	got := make(chan byte, 4)
 	p.server.Handle(1, func(m Message) { got <- m.Payload[0] })
@@ -97,6 +101,7 @@ func block(t *testing.T, p pair) (unblock func()) {
 }
 
 func TestBlockedHandlerStallsOnlyItsOwnMessages(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		var handled atomic.Uint64
 		p.server.Handle(9, func(Message) { handled.Add(1) })
@@ -124,6 +129,7 @@ func TestBlockedHandlerStallsOnlyItsOwnMessages(t *testing.T) {
 }
 
 func TestFloodingPeersWhoseHandlersReplyDoNotDeadlock(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		const count = 20000
 		var answered, refused atomic.Int64
@@ -153,6 +159,7 @@ func TestFloodingPeersWhoseHandlersReplyDoNotDeadlock(t *testing.T) {
 }
 
 func TestReplyQueueIsBounded(t *testing.T) {
+	t.Parallel()
 	p := connect(t, Config{Limits: Limits{Replies: 1 << 20}}, Config{})
 	var handled atomic.Int64
 	p.server.Handle(9, func(Message) { handled.Add(1) })
@@ -173,6 +180,7 @@ func TestReplyQueueIsBounded(t *testing.T) {
 }
 
 func TestHandlerMaySendAndWait(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		ctx, l := soon(t), newLedger(p.client)
 		p.server.Handle(ledgerHandler, func(m Message) {
@@ -186,13 +194,14 @@ func TestHandlerMaySendAndWait(t *testing.T) {
 }
 
 func TestCancelledLargeSendIsNotDelivered(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		sizes := make(chan int, 8)
 		p.server.Handle(9, func(m Message) { sizes <- len(m.Payload) })
 		unblock := block(t, p)
 		// The receiver takes two large messages ahead of their turn, and not a third.
 		must(t, errors.Join(p.out.Send(soon(t), 9, nil, payload(0, 2<<20)), p.out.Send(soon(t), 9, nil, payload(0, 3<<20))))
-		err := p.out.Send(within(t, 50*time.Millisecond), 9, nil, payload(0, 4<<20))
+		err := p.out.Send(expiringWhen(t, func() bool { return waitingFor(p.out, 50*time.Millisecond) > 0 }), 9, nil, payload(0, 4<<20))
 		wantError(t, err, "outcome unknown", context.DeadlineExceeded, ErrOutcomeUnknown)
 		must(t, errors.Join(p.out.Send(soon(t), 9, nil, payload(0, 5)), p.out.Flush(soon(t))))
 		unblock()
@@ -206,6 +215,7 @@ func TestCancelledLargeSendIsNotDelivered(t *testing.T) {
 }
 
 func TestCloseDeliversWhatWasSent(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		l, events := newLedger(p.server), p.server.Events(soon(t))
 		sent := startFlood(soon(t), p.out, 3, 200).stop(t)
@@ -229,6 +239,7 @@ func TestCloseDeliversWhatWasSent(t *testing.T) {
 }
 
 func TestNodeDialsItselfAndPeersDialEachOther(t *testing.T) {
+	t.Parallel()
 	a, b := openNode(t, Config{}), openNode(t, Config{})
 	atA, atB := listen(t, a), listen(t, b)
 	for _, route := range []struct {

@@ -114,6 +114,7 @@ func (box *mailbox) step(count int, send func([]Outgoing) error) step {
 const largeSize = 1 << 20
 
 func TestOfferTooLargeForItsBufferCanBeReceivedAgain(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		results := make(chan error, 2)
 		p.server.HandleOffer(9, func(o Offer) {
@@ -130,6 +131,7 @@ func TestOfferTooLargeForItsBufferCanBeReceivedAgain(t *testing.T) {
 }
 
 func TestOfferThatIsNotReceivedIsDeclined(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		kept := make(chan Offer, 1)
 		p.server.HandleOffer(9, func(o Offer) { kept <- o })
@@ -141,6 +143,7 @@ func TestOfferThatIsNotReceivedIsDeclined(t *testing.T) {
 }
 
 func TestOfferIsNotBoundByMaxMessage(t *testing.T) {
+	t.Parallel()
 	p := connect(t, Config{}, Config{Limits: Limits{MaxMessage: 64 << 10}})
 	intact := make(chan bool, 1)
 	p.server.HandleOffer(9, func(o Offer) {

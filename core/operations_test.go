@@ -107,14 +107,20 @@ func changeLane(lane suiteLane, e *Endpoint, round int) bool {
 	return e.session.OrderedName() != before
 }
 
-func TestEveryOperation(t *testing.T) { exerciseAll(t, suiteLanes...) }
+func TestEveryOperation(t *testing.T) {
+	t.Parallel()
+	for _, lane := range suiteLanes {
+		t.Run(lane.name, func(t *testing.T) {
+			t.Parallel()
+			exerciseAll(t, lane)
+		})
+	}
+}
 
-func exerciseAll(t *testing.T, lanes ...suiteLane) {
+func exerciseAll(t *testing.T, lane suiteLane) {
 	for _, op := range operations() {
-		for _, lane := range lanes {
-			for _, d := range disturbances {
-				t.Run(op.name+"/"+lane.name+"/"+d.name, func(t *testing.T) { exercise(t, op, lane, d) })
-			}
+		for _, d := range disturbances {
+			t.Run(op.name+"/"+d.name, func(t *testing.T) { exercise(t, op, lane, d) })
 		}
 	}
 }

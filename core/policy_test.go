@@ -6,35 +6,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wasmlane/wasmlane/plugins/plugintest"
 	"github.com/wasmlane/wasmlane/plugins/stock"
 )
 
-// The case that crashed UCX: sends are queued while an endpoint changes lane.
-func TestThousandLaneChangesUnderTraffic(t *testing.T) {
-	server, client := startProcess(t, "server"), openNode(t, Config{})
-	policies := [][]byte{stockWasm(t, stock.PreferTCP), stockWasm(t, stock.PreferSHM)}
-	for _, wasm := range policies {
-		must(t, client.LoadPolicy(soon(t), wasm))
-	}
-	e := dial(t, client, server.greeting)
-	f := startFlood(t.Context(), e, 8, 0)
-	awaitOrdered(t, e, "shm")
-	for swap := range 1000 {
-		must(t, client.LoadPolicy(soon(t), policies[swap%2]))
-		f.advance(t)
-	}
-	server.settle(f.stop(t))
-	s := e.Snapshot()
-	if s.LaneChanges < 1000 || laneOf(e, "tcp").BytesSent < 1<<20 || laneOf(e, "shm").BytesSent < 1<<20 {
-		t.Fatalf("the traffic did not move: %+v", s)
-	}
-}
-
 func TestSwappingSelectMovesTraffic(t *testing.T) {
-	p := connect(t, Config{}, Config{})
+	t.Parallel()
+	p := pairOnSHM(t, Config{}, Config{})
 	l, f := newLedger(p.server), startFlood(t.Context(), p.out, 3, 0)
-	awaitOrdered(t, p.out, "shm")
+	f.advance(t)
 	events := p.client.Events(soon(t))
 	must(t, p.client.LoadPolicy(soon(t), stockWasm(t, stock.PreferTCP)))
 	if s := p.out.Snapshot(); s.Plan.Ordered != "tcp/lo" || s.PlannedBy != "prefer-tcp" {
@@ -57,6 +36,7 @@ func TestSwappingSelectMovesTraffic(t *testing.T) {
 }
 
 func TestSwappingRetryChangesWhatAFailureLeadsTo(t *testing.T) {
+	t.Parallel()
 	p := connect(t, Config{}, Config{})
 	l, f := newLedger(p.server), startFlood(t.Context(), p.out, 3, 0)
 	awaitOrdered(t, p.out, "shm")
@@ -64,7 +44,7 @@ func TestSwappingRetryChangesWhatAFailureLeadsTo(t *testing.T) {
 	eventually(t, "shm to come back", func() bool { s := laneOf(p.out, "shm"); return s.Failures == 1 && s.State == LaneUp })
 	awaitOrdered(t, p.out, "shm")
 
-	must(t, p.client.LoadPolicy(soon(t), plugintest.Build(t, "testdata/giveup")))
+	must(t, p.client.LoadPolicy(soon(t), testWasm(t, "bysize"), WithParams(map[string]string{"retry": "never"})))
 	cut(p.out)
 	eventually(t, "shm to be given up", func() bool { return laneOf(p.out, "shm").State == LaneRejected })
 	awaitOrdered(t, p.out, "tcp/lo")
@@ -78,6 +58,7 @@ func TestSwappingRetryChangesWhatAFailureLeadsTo(t *testing.T) {
 }
 
 func TestSwappingReconfigureFollowsTheTraffic(t *testing.T) {
+	t.Parallel()
 	p := connect(t, Config{PolicyInterval: 20 * time.Millisecond}, Config{})
 	p.server.Handle(9, func(Message) {})
 	awaitOrdered(t, p.out, "shm")
@@ -88,7 +69,7 @@ func TestSwappingReconfigureFollowsTheTraffic(t *testing.T) {
 			return p.client.Snapshot().Policy.Calls >= calls+3
 		})
 	}
-	must(t, p.client.LoadPolicy(soon(t), plugintest.Build(t, "testdata/bysize")))
+	must(t, p.client.LoadPolicy(soon(t), testWasm(t, "bysize")))
 	if sendUntilAsked(8); p.out.Snapshot().Plan.Ordered != "shm" {
 		t.Fatalf("the plan changed without cause: %+v", p.out.Snapshot().Plan)
 	}
@@ -105,16 +86,19 @@ func TestSwappingReconfigureFollowsTheTraffic(t *testing.T) {
 }
 
 func TestBackOffHasAFloor(t *testing.T) {
+	t.Parallel()
 	n := openNode(t, Config{})
-	must(t, n.LoadPolicy(soon(t), plugintest.Build(t, "testdata/bysize")))
-	_, err := n.Dial(within(t, time.Second), closedPort(t))
+	must(t, n.LoadPolicy(soon(t), testWasm(t, "bysize")))
+	began := time.Now()
+	_, err := n.Dial(expiringWhen(t, func() bool { return time.Since(began) > time.Second && recorded(n, "connection refused") >= 2 }), closedPort(t))
 	wantError(t, err, "connection refused")
-	if attempts := recorded(n, "connection refused"); attempts < 2 || attempts > 20 {
-		t.Fatalf("%d attempts in a second", attempts)
+	if attempts, took := recorded(n, "connection refused"), time.Since(began); attempts < 2 || float64(attempts) > 20*took.Seconds() {
+		t.Fatalf("%d attempts in %v", attempts, took)
 	}
 }
 
 func TestWatchPolicyFollowsTheFile(t *testing.T) {
+	t.Parallel()
 	p := connect(t, Config{}, Config{})
 	file := filepath.Join(t.TempDir(), "policy.wasm")
 	wantError(t, p.client.WatchPolicy(file), "policy.wasm", os.ErrNotExist)

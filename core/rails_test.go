@@ -52,6 +52,7 @@ func stripedSender(t *testing.T, p pair, size int) func() time.Duration {
 func delayBy(d time.Duration) func(*memory.Wire) { return func(w *memory.Wire) { w.Delay(d) } }
 
 func TestWeightsAreFollowedWhileLanesKeepUp(t *testing.T) {
+	t.Parallel()
 	inVirtualTime(t, func(t *testing.T) {
 		p := newSwitchboard().join(t, Config{}, Config{}, linkA, linkB)
 		send := stripedSender(t, p, 128<<10) // An emulated socket has room for all of it.
@@ -73,6 +74,7 @@ func TestWeightsAreFollowedWhileLanesKeepUp(t *testing.T) {
 }
 
 func TestLaggingRailDoesNotHoldUpATransfer(t *testing.T) {
+	t.Parallel()
 	for name, fault := range map[string]func(*memory.Wire){"slow": delayBy(time.Second), "silent": (*memory.Wire).Silence, "cut": func(w *memory.Wire) {
 		w.CutAfter(memory.ToListener, 100_000)
 	}} {

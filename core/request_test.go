@@ -8,6 +8,7 @@ import (
 )
 
 func TestWaitAnyReturnsTheRequestThatEnded(t *testing.T) {
+	t.Parallel()
 	p := connect(t, Config{}, Config{})
 	otherOut := dial(t, p.client, p.out.address)
 	otherIn := p.server.Endpoints()[1]
@@ -36,6 +37,7 @@ func TestWaitAnyReturnsTheRequestThatEnded(t *testing.T) {
 }
 
 func TestWaitAllEndsEveryRequestAndJoinsTheirErrors(t *testing.T) {
+	t.Parallel()
 	p := pairOn(t, "tcp")
 	good, short, never := p.in.StartRecvTag(1, ExactTag), p.in.StartRecvTag(2, ExactTag), p.in.StartRecvTag(3, ExactTag)
 	must(t, errors.Join(p.out.SendTag(soon(t), 1), p.out.SendTag(soon(t), 2, []byte("x")), p.out.Flush(soon(t))))
@@ -47,6 +49,7 @@ func TestWaitAllEndsEveryRequestAndJoinsTheirErrors(t *testing.T) {
 }
 
 func TestCancelWakesAWaiterAndFreesTheBuffer(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		room := make([]byte, 100)
 		recv := p.in.StartRecvTag(1, ExactTag, room)
@@ -65,6 +68,7 @@ func TestCancelWakesAWaiterAndFreesTheBuffer(t *testing.T) {
 
 // Whichever side wins, a receive that succeeds has the bytes that were sent, and a buffer is left alone once it is free.
 func TestCancelRacesWithTheTransfer(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		data, room, zeros := make([]byte, largeSize), make([]byte, largeSize), make([]byte, largeSize)
 		ctx := soon(t)

@@ -2,7 +2,6 @@ package core
 
 import (
 	"context"
-	"flag"
 	"math/rand/v2"
 	"testing"
 	"time"
@@ -12,20 +11,13 @@ import (
 	"github.com/wasmlane/wasmlane/hostfabric/memory"
 )
 
-// seeded makes property tests repeatable, unless -rapid.seed says otherwise.
-func seeded(t *testing.T) {
-	if flag.Lookup("rapid.seed").Value.String() == "0" {
-		must(t, flag.Set("rapid.seed", "1"))
-	}
-}
-
 // byteOffset draws from the handshake, the first frames and deep into the traffic alike.
 func byteOffset() *rapid.Generator[int] {
 	return rapid.OneOf(rapid.IntRange(0, 3000), rapid.IntRange(2000, 20_000), rapid.IntRange(0, 800_000))
 }
 
 func TestCutAtAnyByteResumes(t *testing.T) {
-	seeded(t)
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		offsets := rapid.SliceOfN(byteOffset(), 1, 4).Draw(t, "offsets")
 		direction := rapid.SampledFrom([]memory.Direction{memory.ToListener, memory.ToDialler}).Draw(t, "direction")
@@ -57,6 +49,7 @@ func TestCutAtAnyByteResumes(t *testing.T) {
 }
 
 func TestRealTCPCutAgainAndAgain(t *testing.T) {
+	t.Parallel()
 	for _, encryption := range []Encryption{EncryptNever, EncryptAlways} {
 		t.Run(string(encryption), func(t *testing.T) {
 			config := Config{Lanes: []string{"tcp"}, Encryption: encryption}
@@ -75,6 +68,7 @@ func TestRealTCPCutAgainAndAgain(t *testing.T) {
 }
 
 func TestSharedMemoryFailureFallsBackWithoutLoss(t *testing.T) {
+	t.Parallel()
 	p := connect(t, Config{}, Config{})
 	there, back := newLedger(p.server), newLedger(p.client)
 	out, in := startFlood(soon(t), p.out, 4, 0), startFlood(soon(t), p.in, 2, 0)
@@ -90,6 +84,7 @@ func TestSharedMemoryFailureFallsBackWithoutLoss(t *testing.T) {
 }
 
 func TestKilledPeerEndsEveryWaitingCall(t *testing.T) {
+	t.Parallel()
 	for lane, config := range laneConfigs {
 		t.Run(lane, func(t *testing.T) {
 			// Only the peer's death, and no timeout, can end the calls.

@@ -15,6 +15,7 @@ import (
 )
 
 func TestBadPoliciesUnderTraffic(t *testing.T) {
+	t.Parallel()
 	var log logBook
 	p := pairOnSHM(t, Config{PolicyInterval: 10 * time.Millisecond, Logger: log.logger()}, Config{})
 	l, f := newLedger(p.server), startFlood(t.Context(), p.out, 1, 0)
@@ -88,16 +89,25 @@ func bareModule(version byte, export string) []byte {
 		"\x0a" + sized("\x04"+strings.Repeat(returnVersion, 3)+sized("\x00\x0b")))
 }
 
-func TestThousandSwapsUnderTrafficLevelOff(t *testing.T) {
-	p := pairOnSHM(t, Config{}, Config{})
-	l, f := newLedger(p.server), startFlood(t.Context(), p.out, 1, 0)
+// The case that crashed UCX: sends are queued while an endpoint changes lane.
+func TestThousandSwapsUnderTrafficLoseNothingAndLevelOff(t *testing.T) {
+	server, client := startProcess(t, "server"), openNode(t, Config{})
+	e := dial(t, client, server.greeting)
+	awaitOrdered(t, e, "shm")
+	f := startFlood(t.Context(), e, 8, 0)
 	policies := [][]byte{stockWasm(t, stock.PreferTCP), stockWasm(t, stock.PreferSHM)}
 	var heap, mappings int
-	for swap := range 1000 {
-		if swap == 100 {
+	var swaps uint64
+	for change := range 1000 {
+		if change == 100 {
 			heap, mappings = liveHeap(), countMappings()
 		}
-		must(t, p.client.LoadPolicy(soon(t), policies[swap/2%2]))
+		must(t, client.LoadPolicy(soon(t), policies[change%2]))
+		if swaps++; change%5 == 0 { // The same bytes come twice in a row.
+			must(t, client.LoadPolicy(soon(t), policies[change%2]))
+			swaps++
+		}
+		f.advance(t)
 	}
 	// An instance takes megabytes, so a leak of one swap in ten would show.
 	if grown := liveHeap() - heap; grown > 64<<20 {
@@ -106,9 +116,12 @@ func TestThousandSwapsUnderTrafficLevelOff(t *testing.T) {
 	if more := countMappings() - mappings; more > 90 {
 		t.Errorf("there are %d more mappings", more)
 	}
-	l.settle(t, f.stop(t))
-	if s := p.client.Snapshot(); s.Policy.Swaps != 1000 || s.Endpoints[0].LaneChanges < 499 || len(s.Rollout.History) > 32 {
-		t.Errorf("%d swaps, %d lane changes, %d entries of history", s.Policy.Swaps, s.Endpoints[0].LaneChanges, len(s.Rollout.History))
+	server.settle(f.stop(t))
+	if s := e.Snapshot(); s.LaneChanges < 1000 || laneOf(e, "tcp").BytesSent < 1<<20 || laneOf(e, "shm").BytesSent < 1<<20 {
+		t.Errorf("the traffic did not move: %+v", s)
+	}
+	if s := client.Snapshot(); s.Policy.Swaps != swaps || len(s.Rollout.History) > 32 {
+		t.Errorf("%d of %d swaps, %d entries of history", s.Policy.Swaps, swaps, len(s.Rollout.History))
 	}
 }
 
@@ -133,6 +146,7 @@ func (d doorman) Write(line []byte) (int, error) {
 }
 
 func TestSlowHookHoldsUpNothing(t *testing.T) {
+	t.Parallel()
 	for name, options := range map[string][]PolicyOption{"in force": nil, "shadow": {AsShadow()}} {
 		t.Run(name, func(t *testing.T) {
 			door := doorman{make(chan struct{}, 1), make(chan struct{})}

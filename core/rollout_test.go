@@ -11,20 +11,11 @@ import (
 	"time"
 
 	"github.com/wasmlane/wasmlane/plugins"
-	"github.com/wasmlane/wasmlane/plugins/plugintest"
 	"github.com/wasmlane/wasmlane/plugins/recording"
 	"github.com/wasmlane/wasmlane/plugins/stock"
 )
 
-var steerableModule []byte
-
-// steerableWasm is built once. No test that uses it is parallel.
-func steerableWasm(t *testing.T) []byte {
-	if steerableModule == nil {
-		steerableModule = plugintest.Build(t, "testdata/steerable")
-	}
-	return steerableModule
-}
+func steerableWasm(t *testing.T) []byte { return testWasm(t, "steerable") }
 
 func steering(lane, act string) PolicyOption {
 	return WithParams(map[string]string{"lane": lane, "act": act})
@@ -72,6 +63,7 @@ func pairOnSHM(t *testing.T, client, server Config) pair {
 }
 
 func TestParamsStateAndOutput(t *testing.T) {
+	t.Parallel()
 	p := pairOnSHM(t, Config{}, Config{})
 	loadSteerable(t, p.client, steering("shm", ""))
 	loadSteerable(t, p.client, steering("tcp", ""))
@@ -98,6 +90,7 @@ func TestParamsStateAndOutput(t *testing.T) {
 }
 
 func TestShadowIsShownAndNotApplied(t *testing.T) {
+	t.Parallel()
 	p := pairOnSHM(t, Config{PolicyInterval: 10 * time.Millisecond}, Config{})
 	l, f := newLedger(p.server), startFlood(t.Context(), p.out, 1, 0)
 	changes := p.out.Snapshot().LaneChanges
@@ -121,6 +114,7 @@ func TestShadowIsShownAndNotApplied(t *testing.T) {
 }
 
 func TestCanaryGovernsItsShare(t *testing.T) {
+	t.Parallel()
 	client, address := openNode(t, Config{Lanes: []string{"tcp"}}), listen(t, openNode(t, Config{}))
 	for range 20 {
 		dial(t, client, address)
@@ -151,6 +145,7 @@ func TestCanaryGovernsItsShare(t *testing.T) {
 }
 
 func TestRisingErrorsRollAWatchedPolicyBack(t *testing.T) {
+	t.Parallel()
 	var log logBook
 	p := pairOnSHM(t, Config{PolicyInterval: 20 * time.Millisecond, Logger: log.logger()}, Config{})
 	// The server stands for a job that suffers when its requests come by TCP.
@@ -193,6 +188,7 @@ func TestRisingErrorsRollAWatchedPolicyBack(t *testing.T) {
 }
 
 func TestRecordingReplays(t *testing.T) {
+	t.Parallel()
 	p := pairOnSHM(t, Config{PolicyInterval: 10 * time.Millisecond}, Config{})
 	loadSteerable(t, p.client, steering("shm", ""))
 	l, f := newLedger(p.server), startFlood(t.Context(), p.out, 1, 0)

@@ -41,6 +41,7 @@ func trusting(authority, own *tls.Certificate) *tls.Config {
 }
 
 func TestMutualTLSShowsWhoThePeerIs(t *testing.T) {
+	t.Parallel()
 	authority := certify(t, "authority", nil)
 	for lane, config := range laneConfigs {
 		t.Run(lane, func(t *testing.T) {
@@ -65,6 +66,7 @@ func TestMutualTLSShowsWhoThePeerIs(t *testing.T) {
 }
 
 func TestUntrustedClientIsRefusedWhateverTheServersTLSConfig(t *testing.T) {
+	t.Parallel()
 	// With the same name, a client takes the forger's certificate for one that the server asks for.
 	authority, forger := certify(t, "authority", nil), certify(t, "authority", nil)
 	for name, loosen := range map[string]func(*tls.Config){
@@ -96,6 +98,7 @@ func TestUntrustedClientIsRefusedWhateverTheServersTLSConfig(t *testing.T) {
 }
 
 func TestUntrustedServerIsRefusedAtOnce(t *testing.T) {
+	t.Parallel()
 	authority, other := certify(t, "authority", nil), certify(t, "other", nil)
 	misnamed := trusting(authority, certify(t, "worker", authority))
 	misnamed.ServerName = "elsewhere"
@@ -115,6 +118,7 @@ func TestUntrustedServerIsRefusedAtOnce(t *testing.T) {
 }
 
 func TestUsersOwnVerificationIsKept(t *testing.T) {
+	t.Parallel()
 	pinned := func(own, peer *tls.Certificate) Config {
 		return Config{TLS: &tls.Config{
 			Certificates: []tls.Certificate{*own}, InsecureSkipVerify: true, ClientAuth: tls.RequireAnyClientCert,
@@ -134,6 +138,7 @@ func TestUsersOwnVerificationIsKept(t *testing.T) {
 }
 
 func TestUnsafeTLSSettingsAreRefused(t *testing.T) {
+	t.Parallel()
 	own := certify(t, "store", nil)
 	_, err := Open(Config{TLS: &tls.Config{Certificates: []tls.Certificate{*own}}})
 	wantError(t, err, "needs RootCAs or ClientCAs")

@@ -25,6 +25,7 @@ var (
 
 // TestSimulation mixes every operation with faults, in virtual time. A goroutine that is left fails its bubble.
 func TestSimulation(t *testing.T) {
+	t.Parallel()
 	eachSeed(t, 40, func(t *testing.T, seed uint64, seen *tally) {
 		synctest.Test(t, func(t *testing.T) {
 			t.Cleanup(func() { time.Sleep(time.Minute) }) // Closed sockets linger.
@@ -35,6 +36,7 @@ func TestSimulation(t *testing.T) {
 
 // TestSimulationWithACard runs the protocols' RDMA paths where there is no device.
 func TestSimulationWithACard(t *testing.T) {
+	t.Parallel()
 	card := &memory.Card{}
 	eachSeed(t, 30, func(t *testing.T, seed uint64, seen *tally) {
 		synctest.Test(t, func(t *testing.T) {
@@ -49,6 +51,7 @@ func TestSimulationWithACard(t *testing.T) {
 
 // TestSimulationOnRealLanes reaches what virtual time cannot: rings, mappings, spinning and coalescing.
 func TestSimulationOnRealLanes(t *testing.T) {
+	t.Parallel()
 	eachSeed(t, 8, func(t *testing.T, seed uint64, seen *tally) { newSimulation(t, seed, seen, nil).run() })
 }
 

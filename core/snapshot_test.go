@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"net"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -111,6 +110,7 @@ func TestSnapshotHoldsNoSecret(t *testing.T) {
 }
 
 func TestSnapshotDevicesCostWhatTheirLanesDo(t *testing.T) {
+	t.Parallel()
 	p := connect(t, Config{}, Config{})
 	devices := map[string]Device{}
 	for _, driver := range p.client.Snapshot().Drivers {
@@ -129,6 +129,7 @@ func TestSnapshotDevicesCostWhatTheirLanesDo(t *testing.T) {
 }
 
 func TestSnapshotSaysWhyADriverIsUnusable(t *testing.T) {
+	t.Parallel()
 	n := openNode(t, Config{Lanes: []string{"shm"}, SocketDir: filepath.Join(t.TempDir(), "absent")})
 	listen(t, n)
 	drivers := n.Snapshot().Drivers
@@ -141,6 +142,7 @@ func TestSnapshotSaysWhyADriverIsUnusable(t *testing.T) {
 }
 
 func TestSnapshotTimelineKeepsTheLatestChanges(t *testing.T) {
+	t.Parallel()
 	p := pairOn(t, "tcp")
 	if first := p.out.Snapshot().Timeline; len(first) != 1 || first[0].Before.Ordered != "" || first[0].After.Ordered != "tcp/lo" || first[0].Policy != "built-in" {
 		t.Fatalf("%+v", first)
@@ -162,6 +164,7 @@ func TestSnapshotTimelineKeepsTheLatestChanges(t *testing.T) {
 }
 
 func TestSnapshotTotalsOutliveEndpoints(t *testing.T) {
+	t.Parallel()
 	const endpoints, messages, size = 6, 100, 1000
 	server, client := openNode(t, Config{}), openNode(t, Config{})
 	server.Handle(1, func(Message) {})
@@ -197,6 +200,7 @@ func TestSnapshotTotalsOutliveEndpoints(t *testing.T) {
 }
 
 func TestSnapshotCountsEachMessageOnceOnBothSides(t *testing.T) {
+	t.Parallel()
 	p := connect(t, Config{}, Config{})
 	l := newLedger(p.server)
 	f := startFlood(soon(t), p.out, 2, 200)
@@ -234,6 +238,7 @@ func idsIn(s Snapshot) (all, full []uint64) {
 }
 
 func TestSnapshotScopes(t *testing.T) {
+	t.Parallel()
 	n := crowd(t, 6)
 	troubled := n.endpoint(5)
 	troubled.markDown(troubled.path("spare", "memory"), errCut)
@@ -259,6 +264,7 @@ func TestSnapshotScopes(t *testing.T) {
 }
 
 func TestSnapshotErrorsSayWhatWasDecidedAndWhatHelps(t *testing.T) {
+	t.Parallel()
 	wantRecord := func(n *Node, op, retry, cure string, recovered bool) {
 		t.Helper()
 		eventually(t, "a record of the "+op+" with "+retry, func() bool {
@@ -276,13 +282,8 @@ func TestSnapshotErrorsSayWhatWasDecidedAndWhatHelps(t *testing.T) {
 		t.Errorf("it counts %v", got)
 	}
 
-	socket, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	must(t, socket.Close())
-	eventually(t, "a refused dial", func() bool {
-		_, err := p.client.Dial(within(t, 50*time.Millisecond), socket.Addr().String())
-		return strings.Contains(err.Error(), "refused")
-	})
+	_, err = p.client.Dial(onceRefused(t, p.client), closedPort(t))
+	wantError(t, err, "refused")
 	wantRecord(p.client, "dial", "retry after", "Nothing listens", false)
 
 	if !cut(p.out) {
@@ -303,6 +304,7 @@ func TestSnapshotErrorsSayWhatWasDecidedAndWhatHelps(t *testing.T) {
 }
 
 func TestSpinnersFitTheCPUQuota(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		name, groups string
 		files        map[string]string

@@ -11,6 +11,7 @@ import (
 )
 
 func TestStatesFollowAnEndpointsLife(t *testing.T) {
+	t.Parallel()
 	inVirtualTime(t, func(t *testing.T) {
 		board := newSwitchboard()
 		p := board.join(t, Config{}, Config{}, linkA)
@@ -35,6 +36,7 @@ func TestStatesFollowAnEndpointsLife(t *testing.T) {
 }
 
 func TestStatesSkipToTheLatestAndEnd(t *testing.T) {
+	t.Parallel()
 	inVirtualTime(t, func(t *testing.T) {
 		board := newSwitchboard()
 		p := board.join(t, Config{}, Config{}, linkA)
@@ -56,6 +58,7 @@ func TestStatesSkipToTheLatestAndEnd(t *testing.T) {
 }
 
 func TestLosingOneOfTwoLanesIsNoChangeOfState(t *testing.T) {
+	t.Parallel()
 	inVirtualTime(t, func(t *testing.T) {
 		board := newSwitchboard()
 		p := board.join(t, Config{}, Config{}, linkA, linkB)

@@ -21,7 +21,10 @@ func (p *process) pause() {
 
 func (p *process) resume() { must(p.t, p.Process.Signal(syscall.SIGCONT)) }
 
-func TestBufferIsUntouchedAfterAStoppedPeerResumes(t *testing.T) { stopInMidTransfer(t, laneConfigs) }
+func TestBufferIsUntouchedAfterAStoppedPeerResumes(t *testing.T) {
+	t.Parallel()
+	stopInMidTransfer(t, laneConfigs)
+}
 
 func stopInMidTransfer(t *testing.T, lanes map[string]Config) {
 	server, room, reused := startProcess(t, "server"), make([]byte, servedSize), bytes.Repeat([]byte{0xaa}, servedSize)
@@ -70,6 +73,7 @@ func stopInMidTransfer(t *testing.T, lanes map[string]Config) {
 }
 
 func TestRequestsToAStoppedPeerTimeOutAndTheirAnswersAreDropped(t *testing.T) {
+	t.Parallel()
 	server := startProcess(t, "server")
 	for lane, config := range laneConfigs {
 		t.Run(lane, func(t *testing.T) {

@@ -74,6 +74,7 @@ func streamPair(t *testing.T, p pair) (near, far Stream) {
 }
 
 func TestStreamIsANetConn(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		nettest.TestConn(t, func() (net.Conn, net.Conn, func(), error) {
 			near, far := streamPair(t, p)
@@ -83,6 +84,7 @@ func TestStreamIsANetConn(t *testing.T) {
 }
 
 func TestHalfClosedStreamStillReads(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		near, far := streamPair(t, p)
 		if near.Endpoint() != p.out || far.Endpoint() != p.in || near.LocalAddr().String() != "client/pair" {
@@ -108,6 +110,7 @@ func TestHalfClosedStreamStillReads(t *testing.T) {
 }
 
 func TestUnreadStreamStallsNothingElse(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		near, far := streamPair(t, p)
 		data := payload(1, 16<<20)
@@ -126,6 +129,7 @@ func TestUnreadStreamStallsNothingElse(t *testing.T) {
 }
 
 func TestStreamEndsReachTheOtherSide(t *testing.T) {
+	t.Parallel()
 	p := pairOn(t, "tcp")
 	near, far := streamPair(t, p)
 	written := inBackground(func() error { _, err := near.Write(payload(1, largeSize)); return err })
@@ -144,6 +148,7 @@ func TestStreamEndsReachTheOtherSide(t *testing.T) {
 }
 
 func TestStreamDeadlineErrorsAreTimeouts(t *testing.T) {
+	t.Parallel()
 	near, _ := streamPair(t, pairOn(t, "tcp"))
 	must(t, near.SetDeadline(time.Now().Add(5*time.Millisecond)))
 	_, err := near.Write(payload(1, largeSize))
@@ -154,6 +159,7 @@ func TestStreamDeadlineErrorsAreTimeouts(t *testing.T) {
 }
 
 func TestStreamsThatCannotBeOpened(t *testing.T) {
+	t.Parallel()
 	p := connect(t, Config{}, Config{Limits: Limits{Streams: 2}})
 	open := func(name string) error { _, err := p.out.OpenStream(soon(t), name); return err }
 	wantError(t, open("nobody"), `"nobody"`, ErrRefused, ErrNoListener)
@@ -185,6 +191,7 @@ func TestStreamsThatCannotBeOpened(t *testing.T) {
 }
 
 func TestHTTPOverStreamsThroughLaneChanges(t *testing.T) {
+	t.Parallel()
 	lane := suiteLanes[0]
 	p := lane.open(t, lane.kind, lane.detour)
 	server := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -50,7 +50,7 @@ type tagSource interface {
 }
 
 func TestTagMatchingFollowsTheModel(t *testing.T) {
-	seeded(t)
+	t.Parallel()
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			t.Cleanup(func() { time.Sleep(time.Minute) }) // Closed sockets linger.

@@ -82,6 +82,7 @@ func cancelled() context.Context {
 }
 
 func TestTagThatDoesNotFitIsConsumed(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		for _, size := range []int{10, 1000, largeSize} {
 			for _, expected := range []bool{true, false} {
@@ -112,6 +113,7 @@ func TestTagThatDoesNotFitIsConsumed(t *testing.T) {
 }
 
 func TestTagsThatArrivedOutliveTheirSender(t *testing.T) {
+	t.Parallel()
 	eachLane(t, func(t *testing.T, p pair) {
 		waiting := p.in.StartRecvTag(99, ExactTag)
 		for tag := range uint64(10) {
@@ -134,6 +136,7 @@ func TestTagsThatArrivedOutliveTheirSender(t *testing.T) {
 }
 
 func TestTagsOfDepartedSendersAreBounded(t *testing.T) {
+	t.Parallel()
 	// A quarter of it holds two of the messages, and the 32 KiB that their endpoint counts for.
 	p := connect(t, Config{}, Config{Limits: Limits{Backlog: 4 * (25 + 32) << 10}})
 	for tag := range uint64(10) {
@@ -147,6 +150,7 @@ func TestTagsOfDepartedSendersAreBounded(t *testing.T) {
 }
 
 func TestCloseDropsOffersThatNobodyReceived(t *testing.T) {
+	t.Parallel()
 	server, client := openNode(t, Config{}), openNode(t, Config{Lanes: []string{"tcp"}})
 	address := listen(t, server)
 	for range 20 {
@@ -167,6 +171,7 @@ func TestCloseDropsOffersThatNobodyReceived(t *testing.T) {
 }
 
 func TestNodeCloseEndsReceivesFromAnyPeer(t *testing.T) {
+	t.Parallel()
 	n := openNode(t, Config{})
 	recv := n.StartRecvTag(0, AnyTag)
 	probed := inBackground(func() error { _, err := n.ProbeTag(t.Context(), 0, AnyTag); return err })
@@ -178,6 +183,7 @@ func TestNodeCloseEndsReceivesFromAnyPeer(t *testing.T) {
 }
 
 func TestLaterTagPassesAFullBacklog(t *testing.T) {
+	t.Parallel()
 	for lane, config := range laneConfigs {
 		t.Run(lane, func(t *testing.T) {
 			p := connect(t, config, Config{Limits: Limits{Backlog: 1}})
@@ -200,6 +206,7 @@ func TestLaterTagPassesAFullBacklog(t *testing.T) {
 }
 
 func TestFloodOfUnmatchedTagsStaysInBudget(t *testing.T) {
+	t.Parallel()
 	const senders, each, size, backlog = 8, 2000, 2000, 2 << 20
 	for lane, config := range laneConfigs {
 		t.Run(lane, func(t *testing.T) {
@@ -222,6 +229,14 @@ func TestFloodOfUnmatchedTagsStaysInBudget(t *testing.T) {
 				})
 			}
 			held, kind := 0, config.Lanes[0]
+			full := func() bool {
+				held = 0
+				for _, e := range server.Endpoints() {
+					held += heldBy(e)
+				}
+				return held >= backlog
+			}
+			eventually(t, "the backlog to fill", full)
 			for _, e := range client.Endpoints() {
 				eventually(t, "the sender to be held up", func() bool { return waitingFor(e, 50*time.Millisecond) == 1 })
 			}
@@ -229,10 +244,7 @@ func TestFloodOfUnmatchedTagsStaysInBudget(t *testing.T) {
 			first := client.Endpoints()[0]
 			roundTrip := laneOf(first, kind).RoundTrip
 			eventually(t, "a heartbeat", func() bool { return laneOf(first, kind).RoundTrip != roundTrip })
-			for _, e := range server.Endpoints() {
-				held += heldBy(e)
-			}
-			if limit := backlog + senders*257<<10; held > limit || held < backlog || sent.Load()*size > int64(limit) {
+			if limit := backlog + senders*257<<10; !full() || held > limit || sent.Load()*size > int64(limit) {
 				t.Fatalf("%d bytes are held after %d sends", held, sent.Load())
 			}
 			newLedger(server).settle(t, startFlood(ctx, first, 1, 20).stop(t))

@@ -6,6 +6,7 @@ import (
 )
 
 func TestAViewIsThePeersMemoryAndOutlivesIt(t *testing.T) {
+	t.Parallel()
 	if runtime.GOOS != "linux" {
 		t.Skip("shared memory needs Linux")
 	}
@@ -43,6 +44,7 @@ func TestAViewIsThePeersMemoryAndOutlivesIt(t *testing.T) {
 }
 
 func TestNothingIsMappedOverTCP(t *testing.T) {
+	t.Parallel()
 	p := pairOn(t, "tcp")
 	region, err := p.server.Alloc(8)
 	must(t, err)
