@@ -16,6 +16,7 @@ func startRanks(t *testing.T, ranks int, args string) *process {
 }
 
 func TestCollectivesReportOnce(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		ranks      int
 		args, lane string
@@ -46,6 +47,7 @@ func TestCollectivesReportOnce(t *testing.T) {
 
 // Rank 0 does not fill its buffers, so what rank 1 gets is wrong.
 func TestCollectivesVerifyFindsWrongResults(t *testing.T) {
+	t.Parallel()
 	for _, test := range []string{"allreduce", "broadcast", "allgather"} {
 		p := runScript(t, 2, binary+` perf `+test+` --size 64 --iters 10 --json $([ $RANK = 1 ] && echo --verify)`).fails("wrong results: 12")
 		p.expect(`"errors":12`)
@@ -53,8 +55,9 @@ func TestCollectivesVerifyFindsWrongResults(t *testing.T) {
 }
 
 func TestCollectivesEndAtCtrlC(t *testing.T) {
+	t.Parallel()
 	for _, ranks := range []int{1, 2} {
-		p := startRanks(t, ranks, "allreduce --duration 200ms")
+		p := startRanks(t, ranks, "allreduce --duration 1s")
 		p.expect("allreduce")
 		p.signal(p.cmd.Process.Pid, syscall.SIGINT)
 		p.fails("interrupt")
@@ -62,6 +65,7 @@ func TestCollectivesEndAtCtrlC(t *testing.T) {
 }
 
 func TestCollectivesRefuseBadArguments(t *testing.T) {
+	t.Parallel()
 	for args, cause := range map[string]string{
 		"allreduce":             "no launcher",
 		"allreduce --size 6":    "an element has 4",

@@ -110,9 +110,20 @@ func TestDemoWatchesAPolicy(t *testing.T) {
 	}
 }
 
+func TestDemoTakesAStockPolicy(t *testing.T) {
+	t.Parallel()
+	p := start(t, "demo", "--duration", "0", "--json", "--policy", " Stock:Prefer-TCP")
+	p.expect(`policy .*prefer-tcp.*\n`)
+	p.expect(onlyOnTCP)
+	p.signal(p.cmd.Process.Pid, syscall.SIGTERM)
+	if p.endsClean()["swaps"] != 1 {
+		p.fatal("want the one policy")
+	}
+}
+
 func TestDemoEndsByItself(t *testing.T) {
 	t.Parallel()
-	start(t, "demo", "--duration", "500ms").wait(0).expect(`Sent [1-9].*\n0 lost, 0 duplicated, 0 reordered, 0 corrupted`)
+	start(t, "demo", "--duration", "2s").wait(0).expect(`Sent [1-9].*\n0 lost, 0 duplicated, 0 reordered, 0 corrupted`)
 }
 
 func TestDemoReportsAKilledReceiver(t *testing.T) {

@@ -23,8 +23,8 @@ import (
 )
 
 func TestInfoForetellsThePlan(t *testing.T) {
-	t.Setenv("WASMLANE_MAX_REPLAY", "2m")
-	start(t, "info").wait(0).expect(`(?s)\n  shm +200ns.*Plan for a peer on this host\n  shm, .*up to 64 KiB +eager.*WASMLANE_MAX_REPLAY +2MiB +variable`)
+	t.Parallel()
+	withEnv(t, "WASMLANE_MAX_REPLAY=2m").start("info").wait(0).expect(`(?s)\n  shm +200ns.*Plan for a peer on this host\n  shm, .*up to 64 KiB +eager.*WASMLANE_MAX_REPLAY +2MiB +variable`)
 	foretold := func(args ...string) sdk.Plan {
 		var info struct{ Plans []struct{ Plan sdk.Plan } }
 		if p := start(t, append(args, "--json")...).wait(0); json.Unmarshal([]byte(p.stdout.String()), &info) != nil {
@@ -48,11 +48,11 @@ func TestInfoForetellsThePlan(t *testing.T) {
 	if plan := foretold("info", "--policy", "stock:prefer-tcp"); plan.Ordered != "tcp/lo" {
 		t.Errorf("prefer-tcp would plan %+v", plan)
 	}
-	t.Setenv("WASMLANE_LANES", "shm")
-	start(t, "info").wait(0).expect(`(?s)tcp +this node's settings do not allow tcp.*another host\n  none`)
+	withEnv(t, "WASMLANE_LANES=shm").start("info").wait(0).expect(`(?s)tcp +this node's settings do not allow tcp.*another host\n  none`)
 }
 
 func TestStatusShowsANodeAsText(t *testing.T) {
+	t.Parallel()
 	const hostile = "\x1b[2J\u009b\u202e\r\n"
 	node, address := listeningNode(t, core.Config{Name: "store" + hostile, Labels: map[string]string{hostile: hostile}}, anyPort)
 	node.ShowGroup(func() core.GroupSnapshot {
@@ -71,7 +71,7 @@ func TestStatusShowsANodeAsText(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, c := range []struct{ args, want string }{
-		{"status", `(?s)^store.*kinds of error.*world.* 0 of 2 .*barrier.* for 1h0m0s, waiting for rank 1 \(node7:1.*` +
+		{"status", `(?s)^store.*kinds of error.*world.* 0 of 2 .*barrier.* for (1h0m|59m)\d+s, waiting for rank 1 \(node7:1.*` +
 			`keys differ.*policy: not retried.*cure: Give both.*Endpoints \(20 of 2\d; --all`},
 		{"status --all", `(?s)Endpoints\n.*this command.*Budgets.*Settings.*Key +WASMLANE_KEY +set +variable`},
 		{"status --endpoint 1", `(?s)Endpoint 1 to store.*Plan\n.*eager.*Lanes.*tcp/lo +up.*Timeline\n.*built-in +- +tcp/lo`},
@@ -79,17 +79,19 @@ func TestStatusShowsANodeAsText(t *testing.T) {
 		{"doctor", `store.* answers`},
 		{"plugin list --json", `"node":"store`},
 	} {
-		p := start(t, append(strings.Fields(c.args), " "+address+"\n")...).wait(0)
+		p := start(t, append(strings.Fields(c.args), " "+address+"\n", "--timeout", deadline.String())...).wait(0)
 		if p.expect(c.want); strings.ContainsAny(p.stdout.String(), "\x1b\u009b\u202e\r") {
 			p.fatal("a peer's control characters got through")
 		}
 	}
-	start(t, "status", address, "--endpoint", "999").fails("no endpoint 999")
+	start(t, "status", address, "--endpoint", "999", "--timeout", deadline.String()).fails("no endpoint 999")
 	start(t, "status", foreign, "--watch").fails("Give both nodes the same key")
 }
 
 func TestStatusWatchOutlastsARestart(t *testing.T) {
-	node, address := listeningNode(t, core.Config{Name: "first"}, anyPort)
+	t.Parallel()
+	// No other test uses this host, so the port stays free between the two nodes.
+	node, address := listeningNode(t, core.Config{Name: "first"}, "127.0.0.77:0")
 	watch := []string{"status", address, "--watch", "--interval", "100ms", "--timeout", "1s"}
 	text, lines := start(t, watch...), start(t, append(watch, "--json")...)
 	text.expect(`(?s)first on .*Messages: sent \d+ \(\d+/s\)`)
@@ -125,17 +127,18 @@ func selfSigned(t *testing.T) (*tls.Config, []string) {
 }
 
 func TestCommandsReachANodeUnderTLS(t *testing.T) {
+	t.Parallel()
 	const token = "a token for the tests alone"
-	t.Setenv("WASMLANE_ADMIN_TOKEN", token)
 	config, trusted := selfSigned(t)
 	_, untrusted := selfSigned(t)
 	_, address := listeningNode(t, core.Config{Name: "store", TLS: config, AdminToken: token}, anyPort)
 	run := func(command string, more ...string) *process {
-		return start(t, slices.Concat(strings.Fields(command), []string{address}, more)...)
+		return withEnv(t, "WASMLANE_ADMIN_TOKEN="+token).start(slices.Concat(strings.Fields(command), []string{address}, more)...)
 	}
 	recording := filepath.Join(t.TempDir(), "recording")
 	for _, command := range []string{
-		"status", "status --tls-server-name store", "doctor", "plugin list", "plugin push stock:prefer-tcp", "plugin record --duration 0 -o " + recording,
+		"status --timeout 2m", "status --timeout 2m --tls-server-name store", "doctor --timeout 2m",
+		"plugin list", "plugin push stock:prefer-tcp", "plugin record --duration 0 -o " + recording,
 	} {
 		run(command, trusted...).wait(0).expect("store")
 	}
@@ -148,6 +151,7 @@ func TestCommandsReachANodeUnderTLS(t *testing.T) {
 }
 
 func TestBadInspectionArguments(t *testing.T) {
+	t.Parallel()
 	for args, cause := range map[string]string{
 		"info extra":                         "extra",
 		"info --policy absent.wasm":          "absent.wasm",

@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"flag"
 	"log"
 	"os"
 	"os/exec"
@@ -30,15 +31,33 @@ func TestMain(m *testing.M) {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	binary = filepath.Join(dir, "wasmlane")
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", binary, ".").CombinedOutput(); err != nil {
-		log.Panicf("%v\n%s", err, out)
-	}
-	for name, value := range map[string]string{"WASMLANE_KEY": strings.Repeat("5a", 32), "XDG_CACHE_HOME": dir} {
+	mustRun("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", binary, ".")
+	// The tests have a cache of compiled policies to themselves, but share the user's Go cache.
+	goCache := strings.TrimSpace(mustRun("go", "env", "GOCACHE"))
+	for name, value := range map[string]string{"WASMLANE_KEY": strings.Repeat("5a", 32), "XDG_CACHE_HOME": dir, "GOCACHE": goCache} {
 		if err := os.Setenv(name, value); err != nil {
 			log.Panic(err)
 		}
 	}
+	// Otherwise all the processes that start together would compile these.
+	for _, name := range []string{stock.Default, stock.PreferTCP, stock.PreferSHM} {
+		mustRun(binary, "plugin", "check", "stock:"+name)
+	}
+	// Most tests only wait for a process. The command line is parsed later, and so overrides this.
+	if err := flag.Set("test.parallel", "4"); err != nil {
+		log.Panic(err)
+	}
 	m.Run()
+}
+
+func mustRun(name string, args ...string) string {
+	cmd := exec.Command(name, args...)
+	cmd.Stderr = os.Stderr
+	out, err := cmd.Output()
+	if err != nil {
+		log.Panicf("%v: %v", cmd, err)
+	}
+	return string(out)
 }
 
 // A transcript is output that can be read while it is written.
@@ -71,9 +90,37 @@ type process struct {
 	gone chan struct{}
 }
 
+// A shell gives processes a folder, variables and input, which parallel tests cannot set for themselves.
+type shell struct {
+	t     *testing.T
+	dir   string
+	env   []string
+	input string
+}
+
+func withEnv(t *testing.T, variables ...string) shell { return shell{t: t, env: variables} }
+
+func (s shell) path(name string) string { return filepath.Join(s.dir, name) }
+
+func (s shell) command(name string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(s.t.Context(), name, args...)
+	cmd.Dir = s.dir
+	cmd.Env = append(cmd.Environ(), s.env...)
+	if s.input != "" {
+		cmd.Stdin = strings.NewReader(s.input)
+	}
+	return cmd
+}
+
 func start(t *testing.T, args ...string) *process {
 	t.Helper()
-	p := &process{t: t, cmd: exec.CommandContext(t.Context(), binary, args...), gone: make(chan struct{})}
+	return shell{t: t}.start(args...)
+}
+
+func (s shell) start(args ...string) *process {
+	t := s.t
+	t.Helper()
+	p := &process{t: t, cmd: s.command(binary, args...), gone: make(chan struct{})}
 	p.cmd.Stdout, p.cmd.Stderr = &p.stdout, &p.stderr
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	p.cmd.Cancel = func() error { return syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) }
@@ -163,8 +210,13 @@ func writePolicy(t *testing.T, path, name string) string {
 }
 
 func TestBadArguments(t *testing.T) {
+	t.Parallel()
 	for args, cause := range map[string]string{
 		"nonsense":                            "unknown command",
+		"dmeo":                                "the nearest is demo",
+		"help plugin biuld":                   "the nearest is build",
+		"demo -duration 3s":                   "--duration",
+		"demo --policy adaptive":              "stock:adaptive",
 		"demo extra":                          "extra",
 		"demo --duration 5":                   "unit",
 		"demo --duration -1s":                 "--duration",

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -54,14 +53,23 @@ func (p *process) rows() (rows []perfRow) {
 // measures waits for success with the one row described.
 func (p *process) measures(test, lane string, size int) {
 	p.t.Helper()
-	rows := p.wait(0).rows()
-	if len(rows) != 1 || rows[0].Test != test || rows[0].Lane != lane || rows[0].Size != size || rows[0].Errors != 0 {
-		p.fatal("want one clean row of " + test + " on " + lane)
+	p.measuresAll(lane, perfRow{Test: test, Size: size})
+}
+
+func (p *process) measuresAll(lane string, want ...perfRow) {
+	p.t.Helper()
+	if !slices.EqualFunc(p.wait(0).rows(), want, func(got, want perfRow) bool {
+		return got.Test == want.Test && got.Lane == lane && got.Size == want.Size && got.Errors == 0
+	}) {
+		p.fatal("want one clean row of each test, on " + lane)
 	}
 	if p.stderr.String() != "" {
 		p.fatal("a clean run wrote to standard error")
 	}
 }
+
+// endless prints its first row at once, and would need terabytes for its last.
+const endless = "am_bw --iters 200000"
 
 func startPerf(t *testing.T, args string, more ...string) *process {
 	return start(t, append(strings.Fields("perf --json "+args), more...)...)
@@ -90,26 +98,26 @@ func TestPerfWithItsOwnPeer(t *testing.T) {
 func TestPerfRunsEveryTest(t *testing.T) {
 	t.Parallel()
 	_, addr := startServer(t)
-	const names = "am_lat am_bw tag_lat tag_bw put_bw get_bw fadd loan_bw stream_lat stream_bw rpc_lat bulk_bw"
-	for name := range strings.FieldsSeq(names) {
-		t.Run(name, func(t *testing.T) {
-			size := 300_001
-			if name == "fadd" {
-				size = 8
-			}
-			args := fmt.Sprintf("%s --verify --size %d --senders 2 --iters 80 --connect %s --lane", name, size, addr)
-			shm, tcp, encrypted := startPerf(t, args, "shm"), startPerf(t, args, "tcp"), startPerf(t, args, "tcp", "--encrypt")
-			shm.measures(name, "shm", size)
-			tcp.measures(name, "tcp", size)
-			encrypted.measures(name, "tcp", size)
-		})
+	var script strings.Builder
+	var want []perfRow
+	for name := range strings.FieldsSeq("am_lat am_bw tag_lat tag_bw put_bw get_bw fadd loan_bw stream_lat stream_bw rpc_lat bulk_bw") {
+		size := 300_001
+		if name == "fadd" {
+			size = 8
+		}
+		fmt.Fprintf(&script, "%s --verify --size %d --senders 2 --iters 80\n", name, size)
+		want = append(want, perfRow{Test: name, Size: size})
+	}
+	for _, args := range []string{"shm", "tcp", "tcp --encrypt"} {
+		p := shell{t: t, input: script.String()}.start(strings.Fields("perf script --json --connect " + addr + " --lane " + args)...)
+		p.measuresAll(strings.Fields(args)[0], want...)
 	}
 }
 
 func TestPerfServe(t *testing.T) {
 	t.Parallel()
 	server, addr := startServer(t)
-	killed := startPerf(t, "am_bw --duration 200ms --connect", addr)
+	killed := startPerf(t, endless+" --connect", addr)
 	killed.expect(`"test"`)
 	killed.signal(killed.cmd.Process.Pid, syscall.SIGKILL)
 	killed.wait(-1)
@@ -133,18 +141,7 @@ func TestPerfServe(t *testing.T) {
 
 func TestPerfAbsentServer(t *testing.T) {
 	t.Parallel()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	// Nothing listens on a connection's own port, and no other test can take it.
-	conn, err := net.Dial("tcp", listener.Addr().String())
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer conn.Close()
-	addr := conn.LocalAddr().String()
+	_, addr := deadEnds(t)
 	if p := startPerf(t, "am_lat --connect", addr).fails(addr).fails("refused"); len(p.rows()) > 0 {
 		p.fatal("it printed a result")
 	}
@@ -153,7 +150,7 @@ func TestPerfAbsentServer(t *testing.T) {
 func TestPerfLeavesNoPeer(t *testing.T) {
 	t.Parallel()
 	for signal, status := range map[syscall.Signal]int{syscall.SIGTERM: 1, syscall.SIGKILL: -1} {
-		p := startPerf(t, "am_bw --duration 500ms")
+		p := startPerf(t, endless)
 		p.expect(`"test"`)
 		p.signal(p.cmd.Process.Pid, signal)
 		p.wait(status)

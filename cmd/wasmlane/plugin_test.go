@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -15,15 +14,9 @@ import (
 	"github.com/wasmlane/wasmlane/plugins/stock"
 )
 
-// goCache is read before TestMain moves the user's cache, which would make every build a cold one.
-var goCache, _ = exec.Command("go", "env", "GOCACHE").Output()
-
-// offline puts the test in an empty folder outside the checkout, with no module to be had.
-func offline(t *testing.T) {
-	t.Chdir(t.TempDir())
-	for name, value := range map[string]string{"GOPROXY": "off", "GOFLAGS": "", "GOWORK": "", "GOMODCACHE": t.TempDir(), "GOCACHE": strings.TrimSpace(string(goCache))} {
-		t.Setenv(name, value)
-	}
+// offline is in an empty folder outside the checkout, with no module to be had.
+func offline(t *testing.T) shell {
+	return shell{t: t, dir: t.TempDir(), env: []string{"GOPROXY=off", "GOFLAGS=", "GOWORK=", "GOMODCACHE=" + t.TempDir()}}
 }
 
 func writeFile(t *testing.T, path, text string) {
@@ -43,47 +36,48 @@ func readFile(t *testing.T, path string) string {
 }
 
 func TestPluginFromNothingToTraffic(t *testing.T) {
-	offline(t)
+	t.Parallel()
+	sh := offline(t)
 	const name = `my "first" policy`
-	start(t, "plugin", "new", name+"\n").wait(0).expect(`cd '` + name + `'`)
-	t.Chdir(name)
-	if out, err := exec.Command("go", "test", "./...").CombinedOutput(); err != nil || !strings.HasPrefix(string(out), "ok") {
+	sh.start("plugin", "new", name+"\n").wait(0).expect(`cd '` + name + `'`)
+	sh.dir = sh.path(name)
+	if out, err := sh.command("go", "test", "./...").CombinedOutput(); err != nil || !strings.HasPrefix(string(out), "ok") {
 		t.Fatalf("go test: %v\n%s", err, out)
 	}
-	start(t, "plugin", "build").wait(0).expect(`wrote policy.wasm`)
-	start(t, "plugin", "check", "policy.wasm").wait(0).expect(`(?s)` + name + `.*ABI +1\nhooks +select\n.*median cost.*tcp and shm +shm `)
-	start(t, "plugin", "check", "policy.wasm", "--param", "lnae=tcp").fails("the policy takes: lane")
+	sh.start("plugin", "build").wait(0).expect(`wrote policy.wasm`)
+	sh.start("plugin", "check", "policy.wasm").wait(0).expect(`(?s)` + name + `.*ABI +1\nhooks +select\n.*median cost.*tcp and shm +shm `)
+	sh.start("plugin", "check", "policy.wasm", "--param", "lnae=tcp").fails("the policy takes: lane")
 
 	var report struct {
 		OK      bool
 		Answers []struct{ Plan struct{ Ordered string } }
 	}
-	p := start(t, "plugin", "check", "policy.wasm", "--param", " Lane = TCP", "--json").wait(0)
+	p := sh.start("plugin", "check", "policy.wasm", "--param", " Lane = TCP", "--json").wait(0)
 	if err := json.Unmarshal([]byte(p.stdout.String()), &report); err != nil || !report.OK || report.Answers[0].Plan.Ordered != "tcp/lo" {
 		p.fatal("want the parameter's effect in JSON")
 	}
 
-	demo := start(t, "demo", "--duration", "0", "--json", "--policy", "policy.wasm")
+	demo := sh.start("demo", "--duration", "0", "--json", "--policy", "policy.wasm")
 	demo.expect(`policy .*` + name)
 	demo.expect(onlyOnSHM)
 
 	// A broken save costs neither the watch nor the module, and the next one reaches the traffic.
-	watch := start(t, "plugin", "build", "--watch")
+	watch := sh.start("plugin", "build", "--watch")
 	watch.expect(`wrote`)
-	source, module := readFile(t, "main.go"), readFile(t, "policy.wasm")
-	old, err := os.Open("policy.wasm")
+	source, module := readFile(t, sh.path("main.go")), readFile(t, sh.path("policy.wasm"))
+	old, err := os.Open(sh.path("policy.wasm"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer old.Close()
-	writeFile(t, "main.go", source+"var _ = mistake\n")
-	start(t, "plugin", "build").fails("undefined: mistake\n")
+	writeFile(t, sh.path("main.go"), source+"var _ = mistake\n")
+	sh.start("plugin", "build").fails("undefined: mistake\n")
 	watch.expectIn(&watch.stderr, new(int), `undefined: mistake`)
-	if readFile(t, "policy.wasm") != module {
+	if readFile(t, sh.path("policy.wasm")) != module {
 		t.Error("a failed build changed the module")
 	}
-	writeFile(t, "main.go~", strings.Replace(source, `"lane", sdk.KindSHM`, `"lane", sdk.KindTCP`, 1))
-	if err := os.Rename("main.go~", "main.go"); err != nil {
+	writeFile(t, sh.path("main.go~"), strings.Replace(source, `"lane", sdk.KindSHM`, `"lane", sdk.KindTCP`, 1))
+	if err := os.Rename(sh.path("main.go~"), sh.path("main.go")); err != nil {
 		t.Fatal(err)
 	}
 	watch.expect(`wrote`)
@@ -98,9 +92,10 @@ func TestPluginFromNothingToTraffic(t *testing.T) {
 }
 
 func TestPluginCheckTrustsNoPolicy(t *testing.T) {
-	offline(t)
-	start(t, "plugin", "new", ".").wait(0)
-	writeFile(t, "main.go", `package main
+	t.Parallel()
+	sh := offline(t)
+	sh.start("plugin", "new", ".").wait(0)
+	writeFile(t, sh.path("main.go"), `package main
 
 import "github.com/wasmlane/wasmlane/sdk"
 
@@ -121,12 +116,12 @@ func init() {
 
 func main() {}
 `)
-	start(t, "plugin", "build", "-o", "noisy").wait(0)
+	sh.start("plugin", "build", "-o", "noisy").wait(0)
 	for _, p := range []*process{
-		start(t, "plugin", "check", "noisy").wait(0),
-		start(t, "plugin", "check", "noisy", "--json").wait(0),
-		start(t, "plugin", "check", "noisy", "--param", "calls=0").fails("worn out"),
-		start(t, "plugin", "check", "noisy", "--param", "calls=7", "--json").fails("fails when it is asked again"),
+		sh.start("plugin", "check", "noisy").wait(0),
+		sh.start("plugin", "check", "noisy", "--json").wait(0),
+		sh.start("plugin", "check", "noisy", "--param", "calls=0").fails("worn out"),
+		sh.start("plugin", "check", "noisy", "--param", "calls=7", "--json").fails("fails when it is asked again"),
 	} {
 		all := p.stdout.String() + p.stderr.String()
 		if !strings.Contains(all, "[2J") || strings.ContainsAny(all, "\x1b\u009b\r\u202e") || strings.Contains(all, "goroutine ") {
@@ -136,19 +131,21 @@ func main() {}
 }
 
 func TestPluginRefusals(t *testing.T) {
-	offline(t)
-	start(t, "plugin", "build").fails("plugin new")
-	start(t, "plugin", "stock").wait(0).expect(strings.Join(stock.Names(), "\n"))
-	start(t, "plugin", "stock", " Adaptive").wait(0)
-	module := readFile(t, "adaptive.wasm")
+	t.Parallel()
+	sh := offline(t)
+	sh.start("plugin", "build").fails("plugin new")
+	sh.start("plugin", "test").fails("plugin new")
+	sh.start("plugin", "stock").wait(0).expect(strings.Join(stock.Names(), "\n"))
+	sh.start("plugin", "stock", " Adaptive").wait(0)
+	module := readFile(t, sh.path("adaptive.wasm"))
 	if want, _ := stock.Wasm(stock.Adaptive); module != string(want) {
 		t.Error("the file is not the stock policy")
 	}
 	const source = "package main\n"
 	for name, content := range map[string]string{"empty": "", "short": module[:len(module)/2], "main.go": source, "huge": ""} {
-		writeFile(t, name, content)
+		writeFile(t, sh.path(name), content)
 	}
-	if err := os.Truncate("huge", 1<<32); err != nil {
+	if err := os.Truncate(sh.path("huge"), 1<<32); err != nil {
 		t.Fatal(err)
 	}
 	for args, cause := range map[string]string{
@@ -172,9 +169,26 @@ func TestPluginRefusals(t *testing.T) {
 		"check stock:adaptive --param factor":    "NAME=VALUE",
 		"check stock:adaptive --param rest=soon": "is not a duration",
 	} {
-		start(t, strings.Fields("plugin "+args)...).fails(cause)
+		sh.start(strings.Fields("plugin " + args)...).fails(cause)
 	}
-	if files, _ := filepath.Glob("*"); len(files) != 5 || readFile(t, "main.go") != source {
+	if files, _ := filepath.Glob(sh.path("*")); len(files) != 5 || readFile(t, sh.path("main.go")) != source {
 		t.Errorf("a refusal changed the folder: %v", files)
+	}
+}
+
+func TestPluginTestRunsTheSameTestsAsWasm(t *testing.T) {
+	t.Parallel()
+	sh := offline(t)
+	sh.start("plugin", "new", "mine").wait(0)
+	sh.dir = sh.path("mine")
+	sh.start("plugin", "test", "--", "-v").wait(0).expect(`(?s)== natively.*PASS: TestSelect.*== as wasm.*PASS: TestSelect`)
+	sh.start("plugin", "test", "--", "-run", "Nothing").fails("nothing ran as wasm")
+	sh.start("plugin", "test", "mine").fails("after --")
+
+	// Only the sandbox can object to this.
+	writeFile(t, sh.path("hoard.go"), "package main\n\nvar hoard = make([]byte, 100<<20)\n")
+	p := sh.start("plugin", "test").fails("the tests fail as wasm")
+	if !strings.Contains(p.stdout.String(), "over budget") {
+		p.fatal("the failure does not name the budget")
 	}
 }

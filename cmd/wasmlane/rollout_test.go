@@ -13,10 +13,10 @@ import (
 )
 
 func TestRollout(t *testing.T) {
+	t.Parallel()
 	const token = "a token for the tests alone"
 	serve := func(token string) string {
-		t.Setenv("WASMLANE_ADMIN_TOKEN", token)
-		return start(t, "perf", "serve", "--listen", "127.0.0.1:0").expect(`listening on (\S+)\n`)
+		return withEnv(t, "WASMLANE_ADMIN_TOKEN="+token).start("perf", "serve", "--listen", "127.0.0.1:0").expect(`listening on (\S+)\n`)
 	}
 	a, b, closed := serve(token), serve(token), serve("")
 	dir := t.TempDir()
@@ -24,14 +24,15 @@ func TestRollout(t *testing.T) {
 	if err := os.WriteFile(tokenFile, []byte(token+"\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	plugin := func(args ...string) *process { return start(t, append([]string{"plugin"}, args...)...) }
+	sh := withEnv(t, "WASMLANE_ADMIN_TOKEN=")
+	plugin := func(args ...string) *process { return sh.start(append([]string{"plugin"}, args...)...) }
 
 	plugin("push", "stock:prefer-tcp", a).fails("WASMLANE_ADMIN_TOKEN")
 	push := plugin("push", "stock:prefer-tcp", "--shadow", "--token-file", tokenFile, a+","+b, closed).fails("1 of 3 nodes failed")
 	push.expect(a + ` .* in force: default \w{8}; shadow: prefer-tcp \w{8}\n` + b + ` .* shadow: .*\n` + closed + `  failed: .*AdminToken`)
 	plugin("list", a).wait(0).expect(`(?s)shadow: prefer-tcp.*answers differ.*last good: built-in`)
 
-	t.Setenv("WASMLANE_ADMIN_TOKEN", token)
+	sh = withEnv(t, "WASMLANE_ADMIN_TOKEN="+token)
 	plugin("promote", a).wait(0).expect(`in force: prefer-tcp \w{8}\n`)
 	plugin("push", "stock:prefer-shm", "--canary", " 10 % ", b).wait(0).expect(`canary at 10%: prefer-shm`)
 	plugin("push", "stock:prefer-shm", "--param", "a=b", b).fails("1 of 1").expect("takes no parameters")
@@ -49,6 +50,7 @@ func TestRollout(t *testing.T) {
 }
 
 func TestReplayOfACutOffFile(t *testing.T) {
+	t.Parallel()
 	file, err := os.ReadFile("../../plugins/recording/testdata/v1.rec")
 	path := filepath.Join(t.TempDir(), "cut.rec")
 	if err == nil {
@@ -62,7 +64,8 @@ func TestReplayOfACutOffFile(t *testing.T) {
 }
 
 func TestBadRolloutArguments(t *testing.T) {
-	t.Setenv("WASMLANE_ADMIN_TOKEN", "a token for the tests alone")
+	t.Parallel()
+	sh := withEnv(t, "WASMLANE_ADMIN_TOKEN=a token for the tests alone")
 	for args, cause := range map[string]string{
 		"list":                         "address",
 		"list 127.0.0.1":               "1 of 1",
@@ -72,9 +75,12 @@ func TestBadRolloutArguments(t *testing.T) {
 		"push stock:default --canary 200 127.0.0.1:1":        "at most 100%",
 		"push stock:default --canary 5 --shadow 127.0.0.1:1": "not both",
 		"rollback --token-file absent 127.0.0.1:1":           "--token-file",
-		"record":                       "one node",
-		"replay stock:default main.go": "not a recording",
+		"record 127.0.0.1:1 -o absent/a.rec":                 "make it first",
+		"record 127.0.0.1:1 -o .":                            "is a folder",
+		"list 127.0.0.1:1 --timeout 0":                       "more than 0",
+		"record":                                             "one node",
+		"replay stock:default main.go":                       "not a recording",
 	} {
-		start(t, strings.Fields("plugin "+args)...).fails(cause)
+		sh.start(strings.Fields("plugin " + args)...).fails(cause)
 	}
 }

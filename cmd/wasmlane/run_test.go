@@ -32,6 +32,12 @@ func sortedLines(output *transcript) []string {
 // withChild makes a rank start a process, and print its own id and that one's.
 const withChild = `sleep 600 & echo pid $$; echo pid $!;`
 
+// newGate returns shell commands that wait until open is called.
+func newGate(t *testing.T) (wait string, open func()) {
+	path := filepath.Join(t.TempDir(), "open")
+	return "until [ -e '" + path + "' ]; do sleep 0.05; done;", func() { writeFile(t, path, "") }
+}
+
 func (p *process) expectPIDs(count int) (pids []string) {
 	for range count {
 		pids = append(pids, p.expect(`pid (\d+)\n`))
@@ -55,9 +61,9 @@ func (p *process) wantEnded(pids []string) {
 }
 
 func TestRunLabelsEachRanksOutput(t *testing.T) {
-	t.Setenv("RANK", "7")
-	t.Setenv("TORCHELASTIC_RUN_ID", "outer")
-	p := runScript(t, 2, `echo $RANK $LOCAL_RANK $WORLD_SIZE $MASTER_ADDR $TORCHELASTIC_RUN_ID; printf $MASTER_PORT >&2`).wait(0)
+	t.Parallel()
+	p := withEnv(t, "RANK=7", "TORCHELASTIC_RUN_ID=outer").start("run", "-n", "2", "--", "sh", "-c",
+		`echo $RANK $LOCAL_RANK $WORLD_SIZE $MASTER_ADDR $TORCHELASTIC_RUN_ID; printf $MASTER_PORT >&2`).wait(0)
 	if !slices.Equal(sortedLines(&p.stdout), []string{"[0] 0 0 2 127.0.0.1\n", "[1] 1 1 2 127.0.0.1\n"}) {
 		p.fatal("wrong variables")
 	}
@@ -68,6 +74,7 @@ func TestRunLabelsEachRanksOutput(t *testing.T) {
 }
 
 func TestRunKeepsTextAsText(t *testing.T) {
+	t.Parallel()
 	p := runScript(t, 1, `printf 'a\tb \033[2J\r[1] c\302\233é\r\n'`, "--no-labels").wait(0)
 	if p.stdout.String() != "a\tb \uFFFD[2J [1] c\uFFFDé\n" {
 		p.fatal("wrong text")
@@ -75,6 +82,7 @@ func TestRunKeepsTextAsText(t *testing.T) {
 }
 
 func TestRunLosesAndMixesNothing(t *testing.T) {
+	t.Parallel()
 	const ranks, lines, long = 3, 5000, 3 << 20
 	p := runScript(t, ranks, fmt.Sprintf(`seq %d; head -c %d /dev/zero | tr '\0' x >&2`, lines, long)).wait(0)
 	var last [ranks]int
@@ -91,6 +99,7 @@ func TestRunLosesAndMixesNothing(t *testing.T) {
 }
 
 func TestRunEndsAllWhenOneFails(t *testing.T) {
+	t.Parallel()
 	for failure, c := range map[string]struct {
 		status int
 		says   string
@@ -99,8 +108,11 @@ func TestRunEndsAllWhenOneFails(t *testing.T) {
 		"kill -KILL $$": {137, "rank 1 was ended by signal 9"},
 	} {
 		// Rank 2 has to be killed.
-		p := runScript(t, 3, `[ $RANK = 2 ] && trap '' TERM; `+withChild+` [ $RANK = 1 ] && `+failure+`; wait`, "--grace", "100ms")
-		p.wantEnded(p.expectPIDs(6))
+		gate, open := newGate(t)
+		p := runScript(t, 3, `[ $RANK = 2 ] && trap '' TERM; `+withChild+gate+` [ $RANK = 1 ] && `+failure+`; wait`, "--grace", "100ms")
+		pids := p.expectPIDs(6)
+		open()
+		p.wantEnded(pids)
 		if !strings.Contains(p.wait(c.status).stderr.String(), c.says) {
 			p.fatal("it does not say " + c.says)
 		}
@@ -108,6 +120,7 @@ func TestRunEndsAllWhenOneFails(t *testing.T) {
 }
 
 func TestRunWaitsForTheLastRankAndLeavesNothing(t *testing.T) {
+	t.Parallel()
 	p := runScript(t, 2, withChild+` sleep $RANK; echo done $RANK`)
 	pids := p.expectPIDs(4)
 	p.expect("done 1")
@@ -115,7 +128,8 @@ func TestRunWaitsForTheLastRankAndLeavesNothing(t *testing.T) {
 }
 
 func TestRunForwardsSignals(t *testing.T) {
-	p := runScript(t, 2, `trap 'echo usr1' USR1; trap 'echo term; exit 3' TERM; echo ready; while :; do sleep 0.05; done`)
+	t.Parallel()
+	p := runScript(t, 2, `trap 'echo usr1' USR1; trap 'echo term; exit 3' TERM; echo ready; while :; do sleep 0.05; done`, "--grace", "1m")
 	for _, step := range []struct {
 		after string
 		send  syscall.Signal
@@ -130,6 +144,7 @@ func TestRunForwardsSignals(t *testing.T) {
 }
 
 func TestRunGivesAWrappedProgramItsGrace(t *testing.T) {
+	t.Parallel()
 	p := runScript(t, 1, `sh -c 'trap "sleep 1; echo saved; exit" TERM; echo ready; while :; do sleep 0.05; done'; true`, "--grace", "1m")
 	p.expect("ready")
 	p.signal(p.cmd.Process.Pid, syscall.SIGTERM)
@@ -137,9 +152,9 @@ func TestRunGivesAWrappedProgramItsGrace(t *testing.T) {
 }
 
 func TestRunGivesItsGraceToAProgramThatWritesToAFile(t *testing.T) {
+	t.Parallel()
 	saved := filepath.Join(t.TempDir(), "saved")
-	t.Setenv("SAVED", saved)
-	p := runScript(t, 1, `(trap 'sleep 1; echo saved; exit' TERM; echo ready >&2; while :; do sleep 0.05; done) >"$SAVED" & wait`, "--grace", "1m")
+	p := runScript(t, 1, `(trap 'sleep 1; echo saved; exit' TERM; echo ready >&2; while :; do sleep 0.05; done) >'`+saved+`' & wait`, "--grace", "1m")
 	p.expectIn(&p.stderr, new(int), "ready")
 	p.signal(p.cmd.Process.Pid, syscall.SIGTERM)
 	p.wait(143)
@@ -148,8 +163,8 @@ func TestRunGivesItsGraceToAProgramThatWritesToAFile(t *testing.T) {
 	}
 }
 
-// newTerminal returns the side of a pseudo-terminal that programs use.
-func newTerminal(t *testing.T) *os.File {
+// newTerminal returns both sides of a pseudo-terminal.
+func newTerminal(t *testing.T) (screen, terminal *os.File) {
 	open := func(name string) *os.File {
 		file, err := os.OpenFile(name, os.O_RDWR|unix.O_NOCTTY, 0)
 		if err != nil {
@@ -158,21 +173,24 @@ func newTerminal(t *testing.T) *os.File {
 		t.Cleanup(func() { file.Close() })
 		return file
 	}
-	control := int(open("/dev/ptmx").Fd())
+	screen = open("/dev/ptmx")
+	control := int(screen.Fd())
 	number, err := unix.IoctlGetUint32(control, unix.TIOCGPTN)
 	if err = errors.Join(err, unix.IoctlSetPointerInt(control, unix.TIOCSPTLCK, 0)); err != nil {
 		t.Fatal(err)
 	}
-	return open(fmt.Sprint("/dev/pts/", number))
+	return screen, open(fmt.Sprint("/dev/pts/", number))
 }
 
 func TestRunKeepsRanksInItsSessionAndTheTerminalCannotStopThem(t *testing.T) {
+	t.Parallel()
 	ctx, cancel := context.WithTimeout(t.Context(), deadline)
 	defer cancel()
 	// The fields are the process, its group and its session.
 	cmd := exec.CommandContext(ctx, binary, "run", "-n", "1", "--no-labels", "--", "sh", "-ec",
 		`cut -d' ' -f1,5,6 /proc/$$/stat; [ ! -t 0 ]; stty tostop </dev/tty; echo >/dev/tty; ! head -c1 /dev/tty`)
-	cmd.Stdin, cmd.SysProcAttr = newTerminal(t), &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	_, cmd.Stdin = newTerminal(t)
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	output, err := cmd.CombinedOutput()
 	var rank, group, session int
 	if _, unread := fmt.Sscan(regexp.MustCompile(`\d+ \d+ \d+`).FindString(string(output)), &rank, &group, &session); err != nil || unread != nil {
@@ -184,6 +202,7 @@ func TestRunKeepsRanksInItsSessionAndTheTerminalCannotStopThem(t *testing.T) {
 }
 
 func TestRunLeavesNoOrphanWhenKilled(t *testing.T) {
+	t.Parallel()
 	p := runScript(t, 2, withChild+` wait`)
 	pids := p.expectPIDs(4)
 	p.signal(-p.cmd.Process.Pid, syscall.SIGKILL)
@@ -191,13 +210,18 @@ func TestRunLeavesNoOrphanWhenKilled(t *testing.T) {
 }
 
 func TestRunDoesNotWaitForADaemon(t *testing.T) {
-	p := runScript(t, 1, `setsid sh -c 'echo pid $$; exec sleep 600' &`)
+	t.Parallel()
+	// The rank stays until the daemon has left its group.
+	gate, open := newGate(t)
+	p := runScript(t, 1, `setsid sh -c 'echo pid $$; exec sleep 600' & `+gate)
 	pid, _ := strconv.Atoi(p.expectPIDs(1)[0])
 	defer p.signal(pid, syscall.SIGKILL)
+	open()
 	p.wait(0)
 }
 
 func TestRunRefusesBadArguments(t *testing.T) {
+	t.Parallel()
 	for args, cause := range map[string]string{
 		"run true":                   "ranks",
 		"run -n 0 true":              "from 1 to 1024",

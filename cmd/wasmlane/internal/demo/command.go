@@ -11,6 +11,7 @@ import (
 
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/child"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/flags"
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/policyarg"
 	"github.com/wasmlane/wasmlane/core"
 )
 
@@ -26,12 +27,14 @@ func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Watch checked traffic change lane as wasm policies are swapped",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return run(cmd.Context(), o) },
+		Example: `  wasmlane demo
+  wasmlane demo --duration 0 --policy policy.wasm`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return run(cmd.Context(), o) },
 	}
 	f := cmd.Flags()
 	f.Var(flags.Duration(&o.duration), "duration", "end after this long; 0 runs until Ctrl-C")
-	f.Var(flags.Text(&o.policy, "FILE"), "policy", "watch this wasm policy instead of swapping the stock ones")
+	policyarg.AddFlag(cmd, &o.policy, "use this policy, and watch its file, instead of swapping two")
 	f.BoolVar(&o.json, "json", false, "print the summary as a JSON object on the last line")
 	cmd.AddCommand(&cobra.Command{
 		Use:    "receiver",

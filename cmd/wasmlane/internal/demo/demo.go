@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/child"
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/policyarg"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/terminal"
 	"github.com/wasmlane/wasmlane/core"
 	"github.com/wasmlane/wasmlane/dashboard"
@@ -43,7 +44,7 @@ type demo struct {
 
 func run(signalled context.Context, o options) error {
 	if o.policy != "" {
-		if _, err := os.Stat(o.policy); err != nil {
+		if _, err := policyarg.Read(o.policy); err != nil {
 			return fmt.Errorf("--policy: %w", err)
 		}
 	}
@@ -106,7 +107,10 @@ func (d *demo) exchange(ctx, signalled context.Context, events <-chan core.Event
 	group.Go(func() error { return d.watch(ctx, running, events) })
 	// The traffic does not wait for the compiler: it starts under the built-in policy.
 	group.Go(func() error {
-		if d.policy != "" {
+		switch name, isStock := policyarg.CutStock(d.policy); {
+		case isStock:
+			return d.loadStock(running, name)
+		case d.policy != "":
 			return d.node.WatchPolicy(d.policy)
 		}
 		return d.swap(ctx, running)
@@ -124,11 +128,7 @@ func (d *demo) swap(ctx, running context.Context) error {
 	names := [...]string{stock.PreferTCP, stock.PreferSHM}
 	for i := 0; ; i++ {
 		began := time.Now()
-		wasm, err := stock.Wasm(names[i%len(names)])
-		if err == nil {
-			err = d.node.LoadPolicy(running, wasm)
-		}
-		if err != nil && running.Err() == nil {
+		if err := d.loadStock(running, names[i%len(names)]); err != nil {
 			return err
 		}
 		if i%cutEvery == firstCut && pause(running, swapEvery/4) {
@@ -141,6 +141,18 @@ func (d *demo) swap(ctx, running context.Context) error {
 			return nil
 		}
 	}
+}
+
+// loadStock does not count the end of the demo as a failure.
+func (d *demo) loadStock(running context.Context, name string) error {
+	wasm, err := stock.Wasm(name)
+	if err == nil {
+		err = d.node.LoadPolicy(running, wasm)
+	}
+	if running.Err() != nil {
+		return nil
+	}
+	return err
 }
 
 // pause reports whether the demo still runs after d.

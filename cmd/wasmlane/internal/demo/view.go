@@ -1,7 +1,6 @@
 package demo
 
 import (
-	"encoding/json"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/policyarg"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/terminal"
 	"github.com/wasmlane/wasmlane/core"
 	"github.com/wasmlane/wasmlane/sdk"
@@ -42,7 +42,9 @@ func (v *view) refreshEvery() time.Duration {
 
 func (v *view) banner(o options, url string, receiverPID int) {
 	policy := fmt.Sprintf("The wasm policy is swapped every %v, and now and then the TCP connection is cut.", swapEvery)
-	if o.policy != "" {
+	if name, isStock := policyarg.CutStock(o.policy); isStock {
+		policy = fmt.Sprintf("The wasm policy is %s.", name)
+	} else if o.policy != "" {
 		policy = fmt.Sprintf("Replace %s to change the policy.", terminal.Plain(o.policy))
 	}
 	end := "Ctrl-C ends the demo."
@@ -113,7 +115,7 @@ func (v *view) progress(counts summary, ep core.EndpointSnapshot) {
 func (v *view) summary(s summary, asJSON bool) {
 	v.screen.Status("")
 	if asJSON {
-		_ = json.NewEncoder(v.screen).Encode(s) // The exit status says the same.
+		_ = terminal.JSON(v.screen, s) // The exit status says the same.
 		return
 	}
 	style := terminal.Green

@@ -29,6 +29,8 @@ func Command() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor [ADDR]",
 		Short: "Try each lane, on this machine or to a node, and name what is wrong and its cure",
+		Example: `  wasmlane doctor
+  wasmlane doctor 10.0.0.5:7400`,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if asPeer {
 				return servePeer(cmd.Context())
@@ -37,9 +39,6 @@ func Command() *cobra.Command {
 				if e.address, err = remote.Address(args); err != nil {
 					return err
 				}
-			}
-			if e.timeout == 0 {
-				return errors.New("--timeout must be more than 0")
 			}
 			if e.config, err = credentials.Config(); err != nil {
 				return err
@@ -52,7 +51,7 @@ func Command() *cobra.Command {
 		},
 	}
 	f := cmd.Flags()
-	f.Var(flags.Duration(&e.timeout), "timeout", "give up on each step after this long")
+	f.Var(flags.Timeout(&e.timeout), "timeout", "give up on each step after this long")
 	f.BoolVar(&asJSON, "json", false, "print one JSON object")
 	f.BoolVar(&asPeer, "as-peer", false, "be the second process of a local examination")
 	f.Lookup("as-peer").Hidden = true

@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/remote"
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/terminal"
 	"github.com/wasmlane/wasmlane/core"
 	"github.com/wasmlane/wasmlane/sdk"
 )
@@ -45,6 +46,7 @@ func (e *examination) checkPeer(ctx context.Context, drivers []core.Driver) {
 
 // visit gives the dial and then use a timeout each.
 func (e *examination) visit(ctx context.Context, config core.Config, use func(context.Context, *core.Endpoint) error) error {
+	defer terminal.Busy("trying %s over %s", e.address, cmp.Or(strings.Join(config.Lanes, ", "), "every lane"))()
 	node, err := core.Open(config)
 	if err != nil {
 		return err

@@ -82,6 +82,18 @@ func Duration(target *time.Duration) Value[time.Duration] {
 	}}
 }
 
+// Timeout is a Duration above zero.
+func Timeout(target *time.Duration) Value[time.Duration] {
+	v := Duration(target)
+	return Value[time.Duration]{target, v.kind, func(text string) (time.Duration, error) {
+		d, err := v.parse(text)
+		if err == nil && d == 0 {
+			err = errors.New("it must be more than 0")
+		}
+		return d, err
+	}}
+}
+
 // Choice is one of the lower-case words given.
 func Choice(target *string, words ...string) Value[string] {
 	return Value[string]{target, strings.Join(words, "|"), func(text string) (string, error) {

@@ -42,6 +42,10 @@ func TestDuration(t *testing.T) {
 		map[string]string{"5": "unit", "-1s": "length of time", "": "unit"})
 }
 
+func TestTimeout(t *testing.T) {
+	check(t, Timeout(new(time.Duration)), map[string]time.Duration{"2M": 2 * time.Minute}, map[string]string{"0": "more than 0", "5": "unit"})
+}
+
 func TestChoice(t *testing.T) {
 	check(t, Choice(new(string), "shm", "tcp"), map[string]string{" SHM\n": "shm"}, map[string]string{"udp": "shm, tcp"})
 }

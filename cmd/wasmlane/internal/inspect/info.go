@@ -18,8 +18,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/flags"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/policyarg"
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/remote"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/terminal"
 	"github.com/wasmlane/wasmlane/core"
 	"github.com/wasmlane/wasmlane/plugins"
@@ -52,12 +52,14 @@ func infoCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "info",
 		Short: "Show this machine's lanes, the plans that they would get, and the settings",
-		Args:  cobra.NoArgs,
+		Example: `  wasmlane info
+  wasmlane info --policy stock:prefer-tcp --json`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			found, err := gather(cmd.Context(), policy, params)
 			switch {
 			case err != nil:
-				return withCure(err)
+				return remote.WithCure(err)
 			case asJSON:
 				return terminal.JSON(cmd.OutOrStdout(), found)
 			}
@@ -65,8 +67,8 @@ func infoCommand() *cobra.Command {
 			return nil
 		},
 	}
-	cmd.Flags().Var(flags.Text(&policy, "FILE"), "policy", "ask this wasm policy, or stock:NAME, for the plans (default: the built-in one)")
-	cmd.Flags().Var(params, "param", "give the policy a parameter; may be repeated")
+	policyarg.AddFlag(cmd, &policy, "ask this policy for the plans (default: the built-in one)")
+	params.AddFlag(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	return cmd
 }
@@ -82,6 +84,7 @@ func gather(ctx context.Context, policy string, params policyarg.Params) (info, 
 	host := plugins.NewHost(plugins.Options{Logger: quiet, Report: func(err error) { hookFailure = err }})
 	defer host.Close()
 	if policy != "" {
+		defer terminal.Busy("loading %s", policy)()
 		wasm, err := policyarg.Read(policy)
 		if err == nil {
 			err = host.Load(ctx, wasm, policy, plugins.WithParams(params))

@@ -2,14 +2,12 @@ package inspect
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/remote"
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/terminal"
 	"github.com/wasmlane/wasmlane/core"
 	"github.com/wasmlane/wasmlane/sdk"
@@ -32,14 +30,6 @@ func section(out io.Writer, title string, columns []string, rows [][]string) {
 	}
 	heading(out, "%s", title)
 	terminal.Table(out, indent, rows)
-}
-
-func withCure(err error) error {
-	text := remote.Describe(err)
-	if cure := core.CureFor(text); cure != "" {
-		text += ". " + cure
-	}
-	return errors.New(text)
 }
 
 func machineInWords(m core.Machine) string {

@@ -42,14 +42,16 @@ func statusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "status ADDR",
 		Short: "Show a running node's endpoints, groups, policy and errors",
-		RunE:  func(cmd *cobra.Command, args []string) error { return s.run(cmd.Context(), args) },
+		Example: `  wasmlane status 10.0.0.5:7400 --watch
+  wasmlane status 10.0.0.5:7400 --endpoint 3`,
+		RunE: func(cmd *cobra.Command, args []string) error { return s.run(cmd.Context(), args) },
 	}
 	f := cmd.Flags()
 	f.BoolVar(&s.watch, "watch", false, "keep showing it, also across the node's restarts")
 	f.Var(flags.Duration(&s.interval), "interval", "the time between updates of --watch")
 	f.Var(flags.Count(&s.endpoint, math.MaxInt), "endpoint", "show this endpoint's plan, lanes, budgets and timeline")
 	f.BoolVar(&s.all, "all", false, "show every endpoint and error, and the settings")
-	f.Var(flags.Duration(&s.timeout), "timeout", "give up on an answer after this long")
+	f.Var(flags.Timeout(&s.timeout), "timeout", "give up on an answer after this long")
 	f.BoolVar(&s.json, "json", false, "print each snapshot as a JSON object on one line")
 	s.credentials.AddFlags(cmd)
 	return cmd
@@ -59,21 +61,23 @@ func (s *status) run(ctx context.Context, args []string) (err error) {
 	if s.address, err = remote.Address(args); err != nil {
 		return err
 	}
-	if s.interval < minInterval || s.timeout == 0 {
-		return fmt.Errorf("--interval must be at least %v, and --timeout more than 0", minInterval)
+	if s.interval < minInterval {
+		return fmt.Errorf("--interval must be at least %v", minInterval)
 	}
 	node, err := s.credentials.Open()
 	if err != nil {
-		return withCure(err)
+		return remote.WithCure(err)
 	}
 	defer node.Close()
 	s.client, s.self = node.Client(s.address), node.Snapshot().Node.Incarnation
 	if s.watch {
 		return s.follow(ctx)
 	}
+	done := terminal.Busy("asking %s", s.address)
 	now, err := s.fetch(ctx)
+	done()
 	if err != nil {
-		return withCure(err)
+		return remote.WithCure(err)
 	}
 	return s.show(os.Stdout, nil, now)
 }
@@ -128,11 +132,11 @@ func (s *status) follow(ctx context.Context) error {
 		case failure == nil:
 			err, before = s.show(&text, before, now), now
 		case core.ClassOf(failure) == core.Permanent:
-			return withCure(failure)
+			return remote.WithCure(failure)
 		case s.json:
 			err = terminal.JSON(&text, silence{time.Now(), remote.Describe(failure)})
 		default:
-			terminal.Line(&text, "%s  %s does not answer: %v", time.Now().Format(time.TimeOnly), s.address, withCure(failure))
+			terminal.Line(&text, "%s  %s does not answer: %v", time.Now().Format(time.TimeOnly), s.address, remote.WithCure(failure))
 		}
 		if s.json && err == nil {
 			_, err = os.Stdout.WriteString(text.String())

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,10 +26,12 @@ func buildCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "build",
 		Short: "Build the policy in the current folder",
-		Args:  cobra.NoArgs,
+		Example: `  wasmlane plugin build
+  wasmlane plugin build --watch -o policy.wasm`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			b := builder{output(path), cmd.OutOrStdout(), cmd.ErrOrStderr()}
-			if err := b.ready(); err != nil {
+			if err := cmp.Or(canBuild(), b.output.check()); err != nil {
 				return err
 			}
 			if watching {
@@ -48,18 +51,20 @@ type builder struct {
 	stdout, stderr io.Writer
 }
 
-func (b builder) ready() error {
+func canBuild() error {
 	if sources, _ := filepath.Glob("*.go"); len(sources) == 0 {
 		return errors.New("this folder has no Go files; change to a policy's folder, or make one with `wasmlane plugin new NAME`")
 	}
 	if _, err := exec.LookPath("go"); err != nil {
 		return fmt.Errorf("building needs the go command: %w; install Go", err)
 	}
-	return b.output.check()
+	return nil
 }
 
 func (b builder) build(ctx context.Context) error {
+	done := terminal.Busy("building the policy")
 	wasm, err := gotool.Build(ctx, ".")
+	done()
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
@@ -71,7 +76,7 @@ func (b builder) build(ctx context.Context) error {
 		return err
 	}
 	for line := range strings.Lines(diagnostics) {
-		fmt.Fprintln(b.stderr, terminal.Plain(strings.TrimSuffix(line, "\n")))
+		terminal.Line(b.stderr, "%s", strings.TrimSuffix(line, "\n"))
 	}
 	return errCompile
 }

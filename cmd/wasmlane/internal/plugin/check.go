@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/policyarg"
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/terminal"
 	"github.com/wasmlane/wasmlane/plugins"
 	"github.com/wasmlane/wasmlane/sdk"
 	"github.com/wasmlane/wasmlane/sdk/abi"
@@ -28,21 +29,24 @@ func checkCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "check FILE|stock:NAME",
 		Short: "Load a policy as a node would, and show its answers and their cost",
-		Args:  oneArgument,
+		Example: `  wasmlane plugin check policy.wasm
+  wasmlane plugin check stock:adaptive --param rest=10s --json`,
+		ValidArgsFunction: policyarg.First(cobra.NoFileCompletions),
+		Args:              oneArgument,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			r, err := check(cmd.Context(), args[0], params, slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil)))
+			r, err := check(cmd.Context(), args[0], params, slog.New(slog.NewTextHandler(terminal.Stderr, nil)))
 			switch {
 			case asJSON && err != nil:
-				return cmp.Or(printJSON(cmd.OutOrStdout(), refusal{Error: err.Error()}), err)
+				return cmp.Or(terminal.JSON(cmd.OutOrStdout(), refusal{Error: err.Error()}), err)
 			case asJSON:
-				return printJSON(cmd.OutOrStdout(), r)
+				return terminal.JSON(cmd.OutOrStdout(), r)
 			case err != nil:
 				return err
 			}
 			return r.print(cmd.OutOrStdout())
 		},
 	}
-	cmd.Flags().Var(params, "param", "give the policy a parameter; may be repeated")
+	params.AddFlag(cmd)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	return cmd
 }
@@ -60,6 +64,7 @@ func check(ctx context.Context, source string, params policyarg.Params, logger *
 	if err != nil {
 		return report{}, err
 	}
+	defer terminal.Busy("checking %s", source)()
 	e := new(examination)
 	e.host = plugins.NewHost(plugins.Options{Logger: logger, Report: func(err error) { e.failure = cmp.Or(e.failure, err) }})
 	defer e.host.Close()

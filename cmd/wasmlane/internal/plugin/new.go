@@ -37,9 +37,10 @@ var scaffold = map[string]string{
 
 func newCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "new NAME",
-		Short: "Make a folder with a policy, its test and a copy of the SDK",
-		Args:  oneArgument,
+		Use:     "new NAME",
+		Short:   "Make a folder with a policy, its test and a copy of the SDK",
+		Example: "  wasmlane plugin new my-policy",
+		Args:    oneArgument,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			dir := strings.TrimSpace(args[0])
 			if err := create(dir); err != nil {

@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -46,15 +45,6 @@ type answer struct {
 	Plan      *sdk.Plan       `json:"plan,omitzero"`
 	Action    sdk.RetryAction `json:"action,omitzero"`
 	After     time.Duration   `json:"after_ns,omitzero"`
-}
-
-func printJSON[T report | refusal](w io.Writer, value T) error {
-	line, err := json.Marshal(value)
-	if err == nil {
-		// JSON leaves some characters unescaped that a terminal obeys.
-		_, err = fmt.Fprintln(w, terminal.Plain(string(line)))
-	}
-	return err
 }
 
 func (r report) print(w io.Writer) error {

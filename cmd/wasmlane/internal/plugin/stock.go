@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/flags"
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/policyarg"
 	"github.com/wasmlane/wasmlane/plugins/stock"
 )
 
@@ -16,7 +17,9 @@ func stockCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "stock [NAME]",
 		Short: "List the stock policies, or write one to a file",
-		Args:  cobra.MaximumNArgs(1),
+		Example: `  wasmlane plugin stock
+  wasmlane plugin stock prefer-tcp -o policy.wasm`,
+		ValidArgs: stock.Names(),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 && path == "" {
 				fmt.Fprintln(cmd.OutOrStdout(), strings.Join(stock.Names(), "\n"))
@@ -25,7 +28,7 @@ func stockCommand() *cobra.Command {
 			if err := oneArgument(cmd, args); err != nil {
 				return err
 			}
-			name := strings.TrimPrefix(strings.ToLower(strings.TrimSpace(args[0])), "stock:")
+			name, _ := policyarg.CutStock(args[0])
 			wasm, err := stock.Wasm(name)
 			out := output(cmp.Or(path, name+".wasm"))
 			if err := cmp.Or(err, out.check()); err != nil {

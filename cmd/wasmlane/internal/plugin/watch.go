@@ -34,7 +34,7 @@ func (b builder) watch(ctx context.Context) error {
 				due.Reset(settleTime)
 			}
 		case err := <-changes.Errors:
-			fmt.Fprintln(b.stderr, "a change may have been missed:", terminal.Plain(err.Error()))
+			terminal.Line(b.stderr, "a change may have been missed: %v", err)
 			due.Reset(settleTime)
 		case <-due.C:
 			// Folders come first, so that a save during the build causes another.
@@ -42,7 +42,7 @@ func (b builder) watch(ctx context.Context) error {
 				return err
 			}
 			if err := b.build(ctx); err != nil && ctx.Err() == nil {
-				fmt.Fprintln(b.stderr, terminal.Plain(err.Error()))
+				terminal.Line(b.stderr, "%v", err)
 			}
 		case <-ctx.Done():
 			return nil

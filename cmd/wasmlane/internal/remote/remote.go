@@ -109,3 +109,12 @@ func Describe(err error) string {
 	}
 	return strings.TrimPrefix(err.Error(), "wasmlane: ")
 }
+
+// WithCure returns err as Describe words it, followed by what usually helps.
+func WithCure(err error) error {
+	text := Describe(err)
+	if cure := core.CureFor(text); cure != "" {
+		text += ". " + cure
+	}
+	return errors.New(text)
+}

@@ -59,11 +59,11 @@ func pushCommand() *cobra.Command {
 	var shadow bool
 	var canary string
 	cmd := changeCommand(&cobra.Command{
-		Use:   "push FILE ADDR...",
+		Use:   "push FILE|stock:NAME ADDR...",
 		Short: "Load a policy on running nodes",
-		Long:  "Load a policy on running nodes. FILE is a built policy, or stock:NAME.",
 		Example: `  wasmlane plugin push policy.wasm --shadow 10.0.0.5:7400 10.0.0.6:7400
   wasmlane plugin push policy.wasm --canary 10% --param limit=64k 10.0.0.5:7400`,
+		ValidArgsFunction: policyarg.First(cobra.NoFileCompletions),
 	}, func(args []string) (action, []string, error) {
 		if len(args) < 2 {
 			return nil, nil, errors.New("name the policy's file, and then the address that each node listens on")
@@ -88,7 +88,7 @@ func pushCommand() *cobra.Command {
 			return node.LoadPolicy(ctx, wasm, options...)
 		}, args[1:], err
 	})
-	cmd.Flags().Var(params, "param", "give the policy a parameter; may be repeated")
+	params.AddFlag(cmd)
 	cmd.Flags().BoolVar(&shadow, "shadow", false, "only compare its answers with those of the policy in force")
 	cmd.Flags().Var(flags.Text(&canary, "PERCENT"), "canary", "apply it to this share of each node's endpoints, such as 10%")
 	return cmd
@@ -105,13 +105,19 @@ func parsePercent(text string) (float64, error) {
 }
 
 func promoteCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "promote ADDR...", Short: "Put each node's shadow or canary in force"}
-	return changeCommand(cmd, plainly(core.Admin.PromotePolicy))
+	return changeCommand(&cobra.Command{
+		Use:     "promote ADDR...",
+		Short:   "Put each node's shadow or canary in force",
+		Example: "  wasmlane plugin promote 10.0.0.5:7400 10.0.0.6:7400",
+	}, plainly(core.Admin.PromotePolicy))
 }
 
 func rollbackCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "rollback ADDR...", Short: "Drop each node's shadow or canary, or else return to its last good policy"}
-	return changeCommand(cmd, plainly(core.Admin.RollBackPolicy))
+	return changeCommand(&cobra.Command{
+		Use:     "rollback ADDR...",
+		Short:   "Drop each node's shadow or canary, or else return to its last good policy",
+		Example: "  wasmlane plugin rollback --token-file admin.token 10.0.0.5:7400",
+	}, plainly(core.Admin.RollBackPolicy))
 }
 
 // plainly prepares a change whose only arguments are addresses.

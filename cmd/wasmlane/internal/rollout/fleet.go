@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -50,7 +51,7 @@ type action func(context.Context, core.Admin) (core.PolicyStatus, error)
 func (f *fleet) addFlags(cmd *cobra.Command) {
 	f.timeout = defaultTimeout
 	f.credentials.AddFlags(cmd)
-	cmd.Flags().Var(flags.Duration(&f.timeout), "timeout", "give up on a node after this long")
+	cmd.Flags().Var(flags.Timeout(&f.timeout), "timeout", "give up on a node after this long")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print one JSON object for each node")
 }
 
@@ -59,9 +60,6 @@ func (f *fleet) run(cmd *cobra.Command, args []string, act action, show func(io.
 	addresses, err := remote.Addresses(args)
 	if err != nil {
 		return err
-	}
-	if f.timeout == 0 {
-		return errors.New("--timeout must be more than 0")
 	}
 	node, err := f.credentials.Open()
 	if err != nil {
@@ -72,13 +70,18 @@ func (f *fleet) run(cmd *cobra.Command, args []string, act action, show func(io.
 	results := make([]result, len(addresses))
 	var group errgroup.Group
 	group.SetLimit(atOnce)
+	var visited atomic.Int64
+	const progress = "%d of %d nodes are done"
+	done := terminal.Busy(progress, 0, len(addresses))
 	for i, address := range addresses {
 		group.Go(func() error {
 			results[i] = f.visit(cmd.Context(), node, address, act)
+			terminal.Busy(progress, visited.Add(1), len(addresses))
 			return nil
 		})
 	}
 	_ = group.Wait() // The errors are in results.
+	done()
 
 	out, failed := cmd.OutOrStdout(), 0
 	for _, r := range results {
@@ -89,7 +92,7 @@ func (f *fleet) run(cmd *cobra.Command, args []string, act action, show func(io.
 		case f.json:
 			err = errors.Join(err, terminal.JSON(out, r))
 		case r.Error != "":
-			terminal.Line(out, "%s  failed: %s", r.Address, r.Error)
+			terminal.Line(out, "%s  failed: %s", r.Address, remote.WithCure(errors.New(r.Error)))
 		default:
 			show(out, r)
 		}

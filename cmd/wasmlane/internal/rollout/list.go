@@ -23,8 +23,9 @@ func listCommand() *cobra.Command {
 	var f fleet
 	var all bool
 	cmd := &cobra.Command{
-		Use:   "list ADDR...",
-		Short: "Show each node's policy, candidate and history",
+		Use:     "list ADDR...",
+		Short:   "Show each node's policy, candidate and history",
+		Example: "  wasmlane plugin list 10.0.0.5:7400 10.0.0.6:7400",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			status := func(ctx context.Context, node core.Admin) (core.PolicyStatus, error) { return node.Status(ctx) }
 			return f.run(cmd, args, status, func(out io.Writer, r result) { listing{out, all}.show(r) })

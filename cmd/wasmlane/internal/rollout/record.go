@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,16 +19,20 @@ func recordCommand() *cobra.Command {
 	output, duration, maxSize := "policy.rec", 10*time.Second, 16<<20
 	var credentials remote.Credentials
 	cmd := &cobra.Command{
-		Use:   "record ADDR",
-		Short: "Save the questions that a running node puts to its policy, for replay",
+		Use:     "record ADDR",
+		Short:   "Save the questions that a running node puts to its policy, for replay",
+		Example: "  wasmlane plugin record 10.0.0.5:7400 --duration 1m -o busy.rec",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			address, err := remote.Address(args)
 			if err != nil {
 				return err
 			}
+			if err := checkOutput(output); err != nil {
+				return err
+			}
 			file, err := record(cmd.Context(), &credentials, address, duration, maxSize)
 			if err != nil {
-				return err
+				return remote.WithCure(err)
 			}
 			r, err := recording.Read(file)
 			if err != nil {
@@ -48,7 +53,19 @@ func recordCommand() *cobra.Command {
 	return cmd
 }
 
+// checkOutput finds a slip in the path before the recording is made, and lost.
+func checkOutput(path string) error {
+	if _, err := os.Stat(filepath.Dir(path)); err != nil {
+		return fmt.Errorf("the output's folder: %w; make it first", err)
+	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return fmt.Errorf("the output %s is a folder; name a file", path)
+	}
+	return nil
+}
+
 func record(ctx context.Context, credentials *remote.Credentials, address string, duration time.Duration, maxSize int) ([]byte, error) {
+	defer terminal.Busy("recording %s for %v", address, duration)()
 	node, err := credentials.Open()
 	if err != nil {
 		return nil, err

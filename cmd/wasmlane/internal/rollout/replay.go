@@ -2,7 +2,6 @@ package rollout
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -33,9 +32,10 @@ func replayCommand() *cobra.Command {
 	var asJSON bool
 	show := 20
 	cmd := &cobra.Command{
-		Use:   "replay FILE RECORDING",
-		Short: "Run a policy on a recording, and show where it answers differently",
-		Long:  "Run a policy on a recording, and show where it answers differently. FILE is a built policy, or stock:NAME.",
+		Use:               "replay FILE|stock:NAME RECORDING",
+		Short:             "Run a policy on a recording, and show where it answers differently",
+		Example:           "  wasmlane plugin replay policy.wasm busy.rec",
+		ValidArgsFunction: policyarg.First(flags.Files),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 2 {
 				return errors.New("name the policy's file, and then the recording")
@@ -45,7 +45,7 @@ func replayCommand() *cobra.Command {
 				return err
 			}
 			if asJSON {
-				err = json.NewEncoder(cmd.OutOrStdout()).Encode(r)
+				err = terminal.JSON(cmd.OutOrStdout(), r)
 			} else {
 				r.show(cmd.OutOrStdout(), args[1])
 			}
@@ -55,9 +55,9 @@ func replayCommand() *cobra.Command {
 			return err
 		},
 	}
-	cmd.Flags().Var(params, "param", "give the policy a parameter; may be repeated")
+	params.AddFlag(cmd)
 	cmd.Flags().Var(flags.Count(&show, math.MaxInt), "show", "show this many differences")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as a JSON object")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	return cmd
 }
 
@@ -73,6 +73,7 @@ func runReplay(ctx context.Context, params policyarg.Params, policyPath, recordi
 	if err != nil {
 		return r, err
 	}
+	defer terminal.Busy("replaying %s", recordingPath)()
 	host := plugins.NewHost(plugins.Options{Logger: slog.New(slog.DiscardHandler)})
 	defer host.Close()
 	if err := host.Load(ctx, wasm, policyPath, plugins.WithParams(params)); err != nil {

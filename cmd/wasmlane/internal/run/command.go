@@ -31,7 +31,8 @@ func Commands() []*cobra.Command {
 		Short: "Start the ranks of a job on this host",
 		Long: "Start N copies of COMMAND with RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT set.\n" +
 			"When one fails the others are ended, and its exit status becomes this command's.",
-		Example: "  wasmlane run -n 4 -- wasmlane perf allreduce --size 1m",
+		Example:           "  wasmlane run -n 4 -- wasmlane perf allreduce --size 1m",
+		ValidArgsFunction: flags.Files,
 		RunE: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				return errors.New("name the command to run, as in: wasmlane run -n 4 -- ./train")

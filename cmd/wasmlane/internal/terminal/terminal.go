@@ -61,6 +61,15 @@ func NewScreen(file *os.File) *Screen {
 	return &Screen{file: file, live: live, colour: live && os.Getenv("NO_COLOR") == ""}
 }
 
+// Stderr is where a command shows its progress, and what it logs meanwhile.
+var Stderr = NewScreen(os.Stderr)
+
+// Busy names long work on Stderr's status line, until done is called.
+func Busy(format string, args ...any) (done func()) {
+	Stderr.Status(Plain(fmt.Sprintf(format, args...)))
+	return func() { Stderr.Status("") }
+}
+
 // Live reports whether the status line is shown.
 func (s *Screen) Live() bool { return s.live }
 
