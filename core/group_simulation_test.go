@@ -20,6 +20,7 @@ var simulatedRanks = flag.Int("ranks", 100, "the largest simulated group; 1024 t
 
 // Each rank is a whole node on a host of its own, which is the case with the most connections.
 func TestGroupConnectionsGrowAsLogN(t *testing.T) {
+	t.Parallel()
 	for _, size := range []int{16, *simulatedRanks} {
 		t.Run(fmt.Sprint(size, " ranks"), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
