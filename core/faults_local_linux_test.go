@@ -291,3 +291,27 @@ func TestSocketDir(t *testing.T) {
 		t.Errorf("%+v", p.server.Snapshot().Errors)
 	}
 }
+
+func TestNextNodeRemovesTheSocketOfAKilledOne(t *testing.T) {
+	t.Parallel()
+	directory := socketDir(t)
+	files := func() []string { return orPanic(filepath.Glob(filepath.Join(directory, "*"))) }
+	startSubject(t, "WASMLANE_SOCKET_DIR="+directory).kill()
+	orphan := files()[0]
+	// These stay: a file that is no socket, the socket of another kernel, and that of a live node.
+	must(t, os.WriteFile(orphan+".txt", nil, 0o600))
+	must(t, os.Link(orphan, filepath.Join(directory, "wasmlane-elsewhere-A")))
+	config := Config{SocketDir: directory}
+	live := listen(t, openNode(t, config))
+	kept := slices.DeleteFunc(files(), func(file string) bool { return file == orphan })
+	for _, file := range files() {
+		must(t, os.Chtimes(file, time.Time{}, time.Now().Add(-time.Minute)))
+	}
+
+	next := openNode(t, config)
+	listen(t, next)
+	awaitOrdered(t, dial(t, next, live), "shm")
+	if must(t, next.Close()); len(kept) != 3 || !slices.Equal(files(), kept) {
+		t.Errorf("the directory holds %v, want %v", files(), kept)
+	}
+}

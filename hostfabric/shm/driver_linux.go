@@ -2,11 +2,9 @@ package shm
 
 import (
 	"context"
-	"crypto/rand"
 	"fmt"
 	"io"
 	"net"
-	"path/filepath"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -34,16 +32,6 @@ func (*Driver) Kind() string { return Kind }
 
 // Name returns "shm": an endpoint has one such lane.
 func (*Driver) Name(net.Conn) string { return Kind }
-
-// Listen listens on a Unix socket with a random name, in the given directory
-// or, if that is empty, in the abstract namespace.
-func (*Driver) Listen(directory string) (net.Listener, error) {
-	name := socketPrefix + rand.Text()
-	if directory == "" {
-		return net.Listen("unix", "@"+name)
-	}
-	return net.Listen("unix", filepath.Join(directory, name))
-}
 
 // Offers returns the listener's socket.
 func (*Driver) Offers(listener net.Addr, _ net.Conn) []hostfabric.Offer {
