@@ -11,13 +11,11 @@ import (
 	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/hostfabric/shm"
 	"github.com/wasmlane/wasmlane/internal/errlog"
-	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/protocols/handshake"
 	"github.com/wasmlane/wasmlane/sdk"
 )
 
 const (
-	maxOffers = 32
 	// A lane that lasts settledAfter, or brings settledBytes, has ended its run of failures.
 	settledAfter = time.Second
 	settledBytes = 64 << 10
@@ -32,16 +30,13 @@ type keeper struct {
 	path     *path
 	// routes are alternatives.
 	routes []route
+	// expected marks shared memory and RDMA, which the user counts on, and is told about if they do not
+	// work. A further network address is only a guess, proved by who answers its handshake.
+	expected bool
 	// reached says that the path has led to the peer.
 	reached bool
 	// hunger is the last pause before another try for a starved lane.
 	hunger time.Duration
-}
-
-// A route is a way to connect a path.
-type route struct {
-	driver  hostfabric.Driver
-	address string
 }
 
 // keepAll keeps the first lane and each offered one, until the endpoint ends.
@@ -68,48 +63,6 @@ func (e *Endpoint) keepAll(link *hostfabric.Link, welcome *handshake.Welcome) {
 	keepers.Wait()
 }
 
-func (e *Endpoint) keepersFor(offers []hostfabric.Offer) []*keeper {
-	var keepers []*keeper
-	turns := map[string]int{}
-	for _, offer := range offers {
-		k := &keeper{endpoint: e, path: e.path(fault.Printable(offer.Path), fault.Printable(offer.Kind))}
-		if reason := k.choose(offer, turns[offer.Kind]); reason != "" {
-			e.reject(k.path, reason)
-		} else {
-			keepers = append(keepers, k)
-			turns[offer.Kind]++
-		}
-	}
-	e.missVerbs(keepers)
-	return keepers
-}
-
-// choose finds the routes for the turn-th offer of its kind, or returns why it is not worth trying.
-func (k *keeper) choose(offer hostfabric.Offer, turn int) (reason string) {
-	e, n := k.endpoint, k.endpoint.node
-	switch {
-	case len(offer.Addresses) == 0:
-		return "at the peer: " + fault.Printable(offer.Reason)
-	case offer.Kind == n.network.Kind() && !e.direct:
-		for _, address := range offer.Addresses {
-			k.routes = append(k.routes, route{n.network, address})
-		}
-		return e.forbids(offer.Kind)
-	case offer.Kind == sdk.KindVerbs:
-		return k.chooseVerbs(offer, turn)
-	case offer.Kind != shm.Kind || n.local == nil:
-		return "this node has no use for such a lane"
-	case !e.local:
-		return "the peer is on another host"
-	}
-	address, ok := shm.Resolve(offer.Addresses[0], n.config.SocketDir)
-	if !ok {
-		return "the peer's socket is in a directory, and this node has no SocketDir"
-	}
-	k.routes = []route{{n.local, address}}
-	return ""
-}
-
 func (k *keeper) connect() (c *connection, err error) {
 	e := k.endpoint
 	hello := handshake.Hello{Terms: e.node.terms, Session: e.secret, To: e.peer.Incarnation, Path: k.path.key}
@@ -117,14 +70,14 @@ func (k *keeper) connect() (c *connection, err error) {
 		hello.Lane = e.lastLane.Add(1)
 		link, welcome, failure := e.node.call(e.ctx, r.driver, r.address, e.node.clientTLS(e.address), hello)
 		if failure == nil {
-			if c, failure = e.connect(k.path, hello.Lane, r.driver, link, welcome.Encrypt); failure == nil {
-				// The route that has worked goes first, and only its failure tells of the peer.
+			if c, failure = e.connect(k.path, hello.Lane, r.driver, link, welcome.Encrypt); failure == nil || !k.expected {
+				// The route that has led to the peer goes first, and only its failure tells of the peer.
 				k.reached, k.routes[0], k.routes[i] = true, r, k.routes[0]
-				return c, nil
+				return c, failure
 			}
 		}
 		switch {
-		case k.reached || k.path.kind != sdk.KindTCP:
+		case k.reached || k.expected:
 			err = cmp.Or(err, failure)
 		case err == nil:
 			err = fmt.Errorf("at %s: %w", r.address, failure)
@@ -197,7 +150,7 @@ func (k *keeper) failedToConnect(err error) bool {
 	case local:
 		e.markDown(k.path, err)
 		return true
-	case k.path.kind == sdk.KindVerbs:
+	case k.expected:
 		k.forgo(err)
 		return sleep(e.ctx, unreachedPause)
 	default:
@@ -206,7 +159,7 @@ func (k *keeper) failedToConnect(err error) bool {
 	}
 }
 
-// forgo rejects shared memory with a peer on this host, or verbs. Its user would expect it, and so is told.
+// forgo rejects an expected path, and tells the user.
 func (k *keeper) forgo(cause error) {
 	e := k.endpoint
 	if e.reject(k.path, cause.Error()); e.forbids(k.path.kind) == "" {

@@ -1,10 +1,13 @@
 package core
 
 import (
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/hostfabric/memory"
 	"github.com/wasmlane/wasmlane/sdk"
 )
@@ -105,3 +108,33 @@ func TestLaggingRailDoesNotHoldUpATransfer(t *testing.T) {
 
 // lateRail is about how long a rail may lag before its chunks go another way.
 const lateRail = 25 * time.Millisecond
+
+// A fumbler is a network on which the first lane to linkB fails to open after its handshake.
+type fumbler struct {
+	*memory.Network
+	fumbled atomic.Bool
+}
+
+func (f *fumbler) Open(link *hostfabric.Link, options hostfabric.Options) (hostfabric.Lane, error) {
+	if f.Name(link.Conn) == "memory/"+linkB && !f.fumbled.Swap(true) {
+		return nil, syscall.EMFILE
+	}
+	return f.Network.Open(link, options)
+}
+
+func TestRailThatLedToThePeerButFailedToOpenIsRetriedSoon(t *testing.T) {
+	t.Parallel()
+	inVirtualTime(t, func(t *testing.T) {
+		network := &fumbler{Network: &memory.Network{}}
+		server := openNode(t, Config{network: network.Network, Spinners: -1})
+		for _, link := range []string{linkA, linkB} {
+			_, err := server.Listen(link)
+			must(t, err)
+		}
+		began := time.Now()
+		awaitLanes(t, dial(t, openNode(t, Config{network: network, Spinners: -1}), linkA), 2)
+		if took := time.Since(began); took > time.Second || !network.fumbled.Load() {
+			t.Errorf("the rail joined after %v; it had failed: %v", took, network.fumbled.Load())
+		}
+	})
+}

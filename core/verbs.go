@@ -102,6 +102,7 @@ func (k *keeper) chooseVerbs(offer hostfabric.Offer, turn int) (reason string) {
 		return e.forbids(verbs.Kind)
 	}
 	lanes, reason := verbs.Reaching(n.rdma.Ports(), offer, turn)
+	k.expected = true
 	for _, lane := range lanes {
 		k.routes = append(k.routes, route{n.rdma.Driver(lane, n.network), e.address})
 	}
