@@ -82,47 +82,15 @@ const (
 	EncryptNever Encryption = "never"
 )
 
-// Limits bound what peers can make a node hold. Zero means the default. Sizes are in bytes.
-type Limits struct {
-	// Endpoints bounds the endpoints that peers open. The default is 16384.
-	Endpoints int
-	// Handshakes bounds the connections that have yet to prove the key. The default is 256.
-	Handshakes int
-	// MaxMessage is the largest message, request or reply for which the node allocates
-	// a buffer. The default is 1 GiB. What goes to the user's own buffers has no such limit.
-	MaxMessage int
-	// Buffers bounds those buffers, all together. The default is four times MaxMessage.
-	Buffers int
-	// Backlog bounds what all endpoints together hold of small payloads that wait
-	// for the user, beyond 256 KiB for each class of each endpoint. The default is 1 GiB.
-	Backlog int
-	// Replay bounds what one endpoint keeps until its peer acknowledges it. The default is 8 MiB.
-	Replay int
-	// Replies bounds what Message.Reply queues on one endpoint. The default is 64 MiB.
-	Replies int
-	// Loans bounds one endpoint's loans, each way. A peer's loans past it are copied. The default is 16 GiB.
-	Loans int
-	// Streams bounds the open streams that one peer has opened, and 16 times
-	// as many from all peers. Each may hold 64 KiB beside Backlog. The default is 4096.
-	Streams int
-	// SharedMemory bounds the rings of all endpoints, at their full size. Past it
-	// endpoints stay on TCP. The default is 8 GiB, for about 4,000 local peers.
-	SharedMemory int
-}
-
 const (
 	maxNameBytes   = 256
 	maxLabelsBytes = 4 << 10
-	// minReplay leaves room for several acknowledgements in flight.
-	minReplay   = 1 << 20
-	minInterval = 10 * time.Millisecond
+	minInterval    = 10 * time.Millisecond
 )
 
 var (
-	laneKinds = []string{sdk.KindSHM, sdk.KindTCP, sdk.KindVerbs}
-	// defaultLanes are those that an empty Config.Lanes allows.
-	defaultLanes = []string{sdk.KindSHM, sdk.KindTCP}
-	encryptions  = []string{string(EncryptRemote), string(EncryptAlways), string(EncryptNever)}
+	laneKinds   = []string{sdk.KindSHM, sdk.KindTCP, sdk.KindVerbs}
+	encryptions = []string{string(EncryptRemote), string(EncryptAlways), string(EncryptNever)}
 )
 
 // settle returns a checked copy of c with the defaults filled in.
@@ -154,18 +122,7 @@ func (c Config) settle() (Config, error) {
 	c.SessionTimeout = cmp.Or(c.SessionTimeout, 30*time.Second)
 	c.CloseTimeout = cmp.Or(c.CloseTimeout, 5*time.Second)
 	c.PolicyInterval = cmp.Or(c.PolicyInterval, time.Second)
-
-	l := &c.Limits
-	l.Endpoints = cmp.Or(l.Endpoints, 16384)
-	l.Handshakes = cmp.Or(l.Handshakes, 256)
-	l.MaxMessage = cmp.Or(l.MaxMessage, 1<<30)
-	l.Buffers = cmp.Or(l.Buffers, 4*l.MaxMessage)
-	l.Backlog = cmp.Or(l.Backlog, 1<<30)
-	l.Replay = cmp.Or(l.Replay, 8<<20)
-	l.Replies = cmp.Or(l.Replies, 64<<20)
-	l.Loans = cmp.Or(l.Loans, 16<<30)
-	l.Streams = cmp.Or(l.Streams, 4096)
-	l.SharedMemory = cmp.Or(l.SharedMemory, 8<<30)
+	c.Limits.fillDefaults()
 	return c, c.check()
 }
 
@@ -174,22 +131,12 @@ func (c Config) check() error {
 	for name, value := range c.Labels {
 		labelBytes += len(name) + len(value)
 	}
-	l := c.Limits
 	problems := []error{
 		atLeast("LaneTimeout", c.LaneTimeout, minInterval),
 		atLeast("SessionTimeout", c.SessionTimeout, minInterval),
 		atLeast("CloseTimeout", c.CloseTimeout, minInterval),
 		atLeast("PolicyInterval", c.PolicyInterval, minInterval),
-		atLeast("Limits.Endpoints", l.Endpoints, 1),
-		atLeast("Limits.Handshakes", l.Handshakes, 1),
-		atLeast("Limits.MaxMessage", l.MaxMessage, sdk.MaxEager),
-		atLeast("Limits.Loans", l.Loans, 1),
-		atLeast("Limits.Streams", l.Streams, 1),
-		atLeast("Limits.Buffers", l.Buffers, l.MaxMessage),
-		atLeast("Limits.Backlog", l.Backlog, 1),
-		atLeast("Limits.Replay", l.Replay, minReplay),
-		atLeast("Limits.Replies", l.Replies, 1),
-		atLeast("Limits.SharedMemory", l.SharedMemory, 1),
+		c.Limits.check(),
 	}
 	if len(c.Name) > maxNameBytes || labelBytes > maxLabelsBytes {
 		problems = append(problems, fmt.Errorf("%w: Name may have %d bytes and Labels %d, not %d and %d",

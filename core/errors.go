@@ -2,15 +2,11 @@ package core
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
-	"slices"
 
 	"github.com/wasmlane/wasmlane/internal/errlog"
 	"github.com/wasmlane/wasmlane/internal/fault"
-	"github.com/wasmlane/wasmlane/sdk"
 )
 
 // Error is a failed operation, as a pointer. errors.Is matches both its outcome and its cause.
@@ -92,11 +88,11 @@ func (e *Endpoint) failed(op string, err error) error {
 }
 
 func (e *Endpoint) describe(op string, err error) *Error {
-	if e != nil && e.session.Err() == nil { // Its end is counted once, when it is reported.
-		e.countError(op, err)
-	}
 	if e == nil {
 		return describe(errlog.Subject{Op: op}, err)
+	}
+	if e.session.Err() == nil { // Its end is counted once, when it is reported.
+		e.countError(op, err)
 	}
 	described := describe(errlog.Subject{Op: op, Peer: e.label, Lane: e.session.OrderedName()}, err)
 	// The context of a call's handler ends with its endpoint, whose end says more.
@@ -104,65 +100,6 @@ func (e *Endpoint) describe(op string, err error) *Error {
 		described.Err = fmt.Errorf("%w: %w", described.Err, ended)
 	}
 	return described
-}
-
-// An ErrorClass says what a retry could achieve.
-type ErrorClass = sdk.ErrorClass
-
-// The error classes.
-const (
-	// Temporary failures may pass, and it is safe to try again.
-	Temporary ErrorClass = sdk.Temporary
-	// Refused means that the peer said "not now" and did nothing.
-	Refused ErrorClass = sdk.Refused
-	// Permanent failures would recur.
-	Permanent ErrorClass = sdk.Permanent
-	// OutcomeUnknown means that the peer may have acted.
-	OutcomeUnknown ErrorClass = sdk.OutcomeUnknown
-)
-
-type classified struct {
-	error
-	class ErrorClass
-}
-
-func (c *classified) Unwrap() error { return c.error }
-
-// WithClass gives err a class, which a call's handler can return to its caller.
-// Temporary and Refused invite a Client to call again. It returns nil for nil.
-func WithClass(class ErrorClass, err error) error {
-	if err == nil {
-		return nil
-	}
-	return &classified{err, class}
-}
-
-var permanentCauses = []error{
-	ErrKeyMismatch, ErrVersion, ErrProtocol, ErrNoLane, ErrTooLarge, ErrUnknownHandler, ErrUnknownMethod, ErrNoListener,
-	ErrHandlerPanic, ErrShortBuffer, ErrCancelledByPeer, ErrBadKey, ErrOutOfBounds, ErrNoRight, ErrMisaligned, ErrLoan,
-}
-
-// ClassOf returns the class of an error from this package.
-func ClassOf(err error) ErrorClass {
-	if errors.Is(err, ErrOutcomeUnknown) {
-		return OutcomeUnknown
-	}
-	if marked, ok := errors.AsType[*classified](err); ok {
-		return marked.class
-	}
-	if remote, ok := errors.AsType[*RemoteError](err); ok {
-		return remote.Class
-	}
-	_, badAddress := errors.AsType[*net.AddrError](err)
-	_, badCertificate := errors.AsType[*tls.CertificateVerificationError](err)
-	switch {
-	case badAddress || badCertificate || slices.ContainsFunc(permanentCauses, func(cause error) bool { return errors.Is(err, cause) }):
-		return Permanent
-	case errors.Is(err, ErrRefused):
-		return Refused
-	default:
-		return Temporary
-	}
 }
 
 // report logs and publishes a failure that no caller may be waiting for. Any lock may be held.

@@ -75,9 +75,6 @@ type Node struct {
 	accepted map[string]*Endpoint
 }
 
-// streamPeers is how many peers can each open their fill of streams.
-const streamPeers = 16
-
 // Open starts a node.
 func Open(config Config) (*Node, error) {
 	n, err := open(config)
@@ -145,6 +142,13 @@ func (n *Node) unsortedEndpoints() []*Endpoint {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return slices.AppendSeq(make([]*Endpoint, 0, len(n.endpoints)), maps.Values(n.endpoints))
+}
+
+// endpoint returns the open endpoint with that ID, or nil.
+func (n *Node) endpoint(id uint64) *Endpoint {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.endpoints[id]
 }
 
 // every calls f at each interval until the node closes.

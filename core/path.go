@@ -2,14 +2,11 @@ package core
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/internal/errlog"
 	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/protocols/session"
@@ -66,77 +63,18 @@ func (e *Endpoint) pathName(p *path) string {
 
 // forbids returns why a kind of lane may not carry data, if so.
 func (e *Endpoint) forbids(kind string) string {
-	omits := func(allowed []string) bool {
-		return (len(allowed) > 0 || kind == sdk.KindVerbs) && !slices.Contains(allowed, kind)
-	}
 	switch {
-	case omits(e.node.config.Lanes):
+	case omits(e.node.config.Lanes, kind):
 		return "this node's settings do not allow " + kind
-	case omits(e.peerLanes):
+	case omits(e.peerLanes, kind):
 		return "the peer's settings do not allow " + kind
 	}
 	return ""
 }
 
-// A connection is one life of a path.
-type connection struct {
-	endpoint *Endpoint
-	path     *path
-	lane     *session.Lane
-	// starved says that the lane carries nothing for want of a resource, which may come back.
-	starved bool
-}
-
-var errReplaced = errors.New("the peer connected again")
-
-// connect turns an authenticated link into the path's lane. It closes the link if that fails.
-func (e *Endpoint) connect(p *path, id uint64, driver hostfabric.Driver, link *hostfabric.Link, encrypt bool) (*connection, error) {
-	if p == nil {
-		link.Conn.Close()
-		return nil, fault.Violation("too many lanes")
-	}
-	name := driver.Name(link.Conn)
-	e.mu.Lock()
-	if p.laneID == 0 {
-		e.nameLocked(p, name)
-	}
-	lane := e.session.NewLane(id, p.name)
-	e.mu.Unlock()
-
-	unwatch := context.AfterFunc(e.ctx, func() { link.Conn.Close() })
-	opened, err := driver.Open(link, hostfabric.Options{Encrypt: encrypt, Unusable: e.forbids(p.kind), Wake: lane.Wake})
-	unwatch()
-	if err != nil {
-		link.Conn.Close()
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		if p.lane == nil && !e.dialled {
-			p.state, p.reason = LaneDown, fault.Printable(err.Error())
-		}
-		return nil, err
-	}
-
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if id <= p.laneID {
-		opened.Close()
-		return nil, errReplaced
-	}
-	if p.lane != nil {
-		p.lane.Fail(errReplaced)
-		p.retireLocked(errReplaced)
-	}
-	lane.Attach(opened)
-	p.lane, p.laneID, p.state = lane, id, LaneProbing
-	c := &connection{endpoint: e, path: p, lane: lane}
-	if reason := opened.Info().Unusable; reason != "" {
-		p.state, p.reason = LaneRejected, reason
-		if e.forbids(p.kind) == "" {
-			c.starved = true
-			e.node.report(e, e.laneSubject(p.name), errors.New(reason))
-		}
-	}
-	return c, nil
+// omits reports whether a Config.Lanes rules a kind out. An empty one allows all but verbs.
+func omits(lanes []string, kind string) bool {
+	return (len(lanes) > 0 || kind == sdk.KindVerbs) && !slices.Contains(lanes, kind)
 }
 
 func (p *path) retireLocked(cause error) {
@@ -150,39 +88,6 @@ func (p *path) retireLocked(cause error) {
 
 func (e *Endpoint) laneSubject(name string) errlog.Subject {
 	return errlog.Subject{Op: "lane", Peer: e.label, Lane: name}
-}
-
-// follow tells the policy and the user when the lane is proved and when it fails, and returns why it did.
-func (c *connection) follow() error {
-	e, p := c.endpoint, c.path
-	name := e.pathName(p)
-	select {
-	case <-c.lane.Proven():
-		c.ifCurrent(func() { p.state, p.reason = LaneUp, "" })
-		e.node.errors.Recover(e.laneSubject(name))
-		e.node.events.publish(Event{Kind: EventLaneUp, Endpoint: e, Lane: name})
-		e.replan()
-		<-c.lane.Done()
-	case <-c.lane.Done():
-	}
-	err := c.lane.Err()
-	c.ifCurrent(func() { p.retireLocked(err) })
-	e.changed.Fire()
-	e.replan()
-	// When a peer dies, the endpoint's end says it once.
-	if !errors.Is(err, hostfabric.ErrPeerExited) && e.session.Err() == nil && c.lane.Stats().Unusable == "" {
-		e.node.events.publish(Event{Kind: EventLaneDown, Endpoint: e, Lane: name, Err: describe(e.laneSubject(name), err)})
-		e.reportLane(name, err)
-	}
-	return err
-}
-
-func (c *connection) ifCurrent(change func()) {
-	c.endpoint.mu.Lock()
-	defer c.endpoint.mu.Unlock()
-	if c.path.lane == c.lane {
-		change()
-	}
 }
 
 func (e *Endpoint) markDown(p *path, cause error) {

@@ -1,7 +1,6 @@
 package core
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -55,57 +54,6 @@ func (n *Node) SnapshotOf(scope Scope) Snapshot {
 		})
 	}
 	return s
-}
-
-// details needs Detail sorted.
-func (s Scope) details(id uint64) bool {
-	_, found := slices.BinarySearch(s.Detail, id)
-	return found
-}
-
-// choose applies MaxEndpoints.
-func (s Scope) choose(all []EndpointSnapshot) (chosen []EndpointSnapshot) {
-	if s.MaxEndpoints == 0 || s.MaxEndpoints >= len(all) {
-		return all
-	}
-	room := s.MaxEndpoints
-	for _, e := range s.byUrgency(all) {
-		if !s.details(e.ID) {
-			if room--; room < 0 {
-				break
-			}
-		}
-		chosen = append(chosen, *e)
-	}
-	sortByAge(chosen)
-	return chosen
-}
-
-// byUrgency puts first the endpoints that were asked for, and then those in trouble.
-func (s Scope) byUrgency(endpoints []EndpointSnapshot) []*EndpointSnapshot {
-	var asked, troubled, rest []*EndpointSnapshot
-	for i := range endpoints {
-		switch e := &endpoints[i]; {
-		case s.details(e.ID):
-			asked = append(asked, e)
-		case e.State != EndpointOpen || slices.ContainsFunc(e.Lanes, func(l LaneSnapshot) bool { return l.State == LaneDown }):
-			troubled = append(troubled, e)
-		default:
-			rest = append(rest, e)
-		}
-	}
-	return slices.Concat(asked, troubled, rest)
-}
-
-func sortByAge(endpoints []EndpointSnapshot) {
-	slices.SortFunc(endpoints, func(a, b EndpointSnapshot) int { return cmp.Compare(a.ID, b.ID) })
-}
-
-// endpoint returns the open endpoint with that ID, or nil.
-func (n *Node) endpoint(id uint64) *Endpoint {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.endpoints[id]
 }
 
 // Snapshot returns the endpoint's state. It works after the endpoint has ended.

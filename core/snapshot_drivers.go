@@ -51,7 +51,7 @@ type Device struct {
 func (n *Node) describeDrivers() []Driver {
 	drivers := []Driver{n.describeSHM(), {Kind: sdk.KindTCP, Devices: interfaces.list()}, n.describeVerbs()}
 	for i := range drivers {
-		if d := &drivers[i]; d.Reason == "" && !slices.Contains(n.config.allowedLanes(), d.Kind) {
+		if d := &drivers[i]; d.Reason == "" && omits(n.config.Lanes, d.Kind) {
 			d.Reason = "this node's settings do not allow " + d.Kind
 		}
 	}

@@ -86,14 +86,10 @@ func showSize(size int) string {
 }
 
 func (c *Config) showLanes() (string, bool) {
-	return strings.Join(c.allowedLanes(), ","), len(c.Lanes) > 0
-}
-
-func (c *Config) allowedLanes() []string {
 	if len(c.Lanes) == 0 {
-		return defaultLanes
+		return "shm,tcp", false
 	}
-	return c.Lanes
+	return strings.Join(c.Lanes, ","), true
 }
 
 func (c *Config) showLabels() (string, bool) {

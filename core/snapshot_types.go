@@ -29,17 +29,6 @@ type Snapshot struct {
 	Machine  Machine       `json:"machine"`
 }
 
-// A Scope says how much a snapshot tells of endpoints. The zero Scope asks for everything.
-type Scope struct {
-	// Brief leaves out each endpoint's Plan.Rules, Timeline and Budgets.
-	Brief bool `json:"brief"`
-	// Detail lists the IDs of endpoints that come in full, whatever Brief and MaxEndpoints say.
-	Detail []uint64 `json:"detail"`
-	// MaxEndpoints bounds the other endpoints: zero means all, and a negative number
-	// none. Those that are not open, or have a lane down, are kept first, and then the oldest.
-	MaxEndpoints int `json:"max_endpoints"`
-}
-
 // NodeInfo identifies a node. Only Incarnation is identity; the rest is what the node says of itself.
 type NodeInfo struct {
 	Name        string            `json:"name"`
