@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wasmlane/wasmlane/internal/clock"
 	"github.com/wasmlane/wasmlane/internal/fault"
 )
 
@@ -36,7 +37,7 @@ func (a Admin) SnapshotOf(ctx context.Context, scope Scope) (Snapshot, error) {
 // serveSnapshot holds one reply at a time for each peer, and all of them within Limits.Buffers.
 func (n *Node) serveSnapshot(ctx context.Context, call Call, request adminRequest) ([]byte, error) {
 	for !call.Endpoint.describing.CompareAndSwap(false, true) {
-		if !sleep(ctx, time.Millisecond) {
+		if !clock.Sleep(ctx, time.Millisecond) {
 			return nil, context.Cause(ctx)
 		}
 	}

@@ -3,7 +3,6 @@ package core
 import (
 	"context"
 	"net"
-	"time"
 )
 
 // closingWith returns a context that ends with ctx, or with net.ErrClosed as its cause when owner does.
@@ -28,18 +27,6 @@ func acquire(ctx context.Context, lock chan struct{}) bool {
 	}
 	select {
 	case lock <- struct{}{}:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
 		return true
 	case <-ctx.Done():
 		return false

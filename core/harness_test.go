@@ -16,6 +16,8 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/wasmlane/wasmlane/internal/clock"
+	"github.com/wasmlane/wasmlane/internal/logtest"
 	"github.com/wasmlane/wasmlane/plugins/plugintest"
 	"github.com/wasmlane/wasmlane/plugins/stock"
 	"github.com/wasmlane/wasmlane/sdk"
@@ -83,7 +85,7 @@ func within(t tb, d time.Duration) context.Context {
 func expiringWhen(t tb, happened func() bool) context.Context {
 	ctx, expire := context.WithCancelCause(soon(t))
 	go func() {
-		for !happened() && sleep(ctx, time.Millisecond) {
+		for !happened() && clock.Sleep(ctx, time.Millisecond) {
 		}
 		expire(context.DeadlineExceeded)
 	}()
@@ -249,24 +251,9 @@ var noise = sync.OnceValue(func() []byte {
 func payload(seed uint64, size int) []byte { return noise()[seed*131%65536:][:size:size] }
 
 // A logBook collects what a node logs.
-type logBook struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (b *logBook) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
+type logBook struct{ logtest.Buffer }
 
 func (b *logBook) logger() *slog.Logger { return slog.New(slog.NewTextHandler(b, nil)) }
-
-func (b *logBook) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
-}
 
 func (b *logBook) count(text string) int { return strings.Count(b.String(), text) }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/hostfabric/shm"
+	"github.com/wasmlane/wasmlane/internal/clock"
 	"github.com/wasmlane/wasmlane/internal/errlog"
 	"github.com/wasmlane/wasmlane/protocols/handshake"
 	"github.com/wasmlane/wasmlane/sdk"
@@ -118,7 +119,7 @@ func (k *keeper) keep(c *connection, err error) {
 func (k *keeper) outwait() bool {
 	k.endpoint.endIfHopeless()
 	k.hunger = min(max(2*k.hunger, time.Second), unreachedPause)
-	return sleep(k.endpoint.ctx, k.hunger)
+	return clock.Sleep(k.endpoint.ctx, k.hunger)
 }
 
 // failedToConnect draws conclusions from a failed attempt, and reports whether another makes sense.
@@ -131,7 +132,7 @@ func (k *keeper) failedToConnect(err error) bool {
 		// A node listens for as long as it lives, and nothing stands between it and loopback.
 		k.reached && stranded && e.direct && errors.Is(err, syscall.ECONNREFUSED):
 		// Its goodbye may be on its way, and says more.
-		if stranded || sleep(e.ctx, settledAfter) {
+		if stranded || clock.Sleep(e.ctx, settledAfter) {
 			e.session.End(fmt.Errorf("%w: %s", ErrPeerLost, err.Error()))
 		}
 		return false
@@ -152,10 +153,10 @@ func (k *keeper) failedToConnect(err error) bool {
 		return true
 	case k.expected:
 		k.forgo(err)
-		return sleep(e.ctx, unreachedPause)
+		return clock.Sleep(e.ctx, unreachedPause)
 	default:
 		e.reject(k.path, err.Error())
-		return sleep(e.ctx, unreachedPause)
+		return clock.Sleep(e.ctx, unreachedPause)
 	}
 }
 
@@ -179,7 +180,7 @@ func (k *keeper) pause(attempts *retries, err error) bool {
 		}
 		return false
 	case sdk.OtherLane:
-		for e.usableLanes() > 0 && sleep(e.ctx, sparePause) {
+		for e.usableLanes() > 0 && clock.Sleep(e.ctx, sparePause) {
 		}
 	}
 	return e.ctx.Err() == nil

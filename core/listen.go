@@ -13,6 +13,7 @@ import (
 	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/hostfabric/shm"
 	"github.com/wasmlane/wasmlane/hostfabric/verbs"
+	"github.com/wasmlane/wasmlane/internal/clock"
 	"github.com/wasmlane/wasmlane/internal/errlog"
 	"github.com/wasmlane/wasmlane/protocols/handshake"
 	"github.com/wasmlane/wasmlane/protocols/wire"
@@ -77,7 +78,7 @@ func (n *Node) acceptAll(l listener) {
 			// Descriptors or memory have run out. The kernel's queue holds the peers meanwhile.
 			n.report(nil, subject, err)
 			failing = true
-			sleep(n.ctx, acceptPause)
+			clock.Sleep(n.ctx, acceptPause)
 			continue
 		case failing:
 			n.errors.Recover(subject)

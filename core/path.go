@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wasmlane/wasmlane/internal/clock"
 	"github.com/wasmlane/wasmlane/internal/errlog"
 	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/protocols/session"
@@ -104,7 +105,7 @@ const laneGrace = 20 * time.Millisecond
 // reportLane reports a lane's failure, unless the endpoint's end turns out to explain it.
 func (e *Endpoint) reportLane(name string, cause error) {
 	e.node.goroutines.Go(func() {
-		if !sleep(e.ctx, laneGrace) {
+		if !clock.Sleep(e.ctx, laneGrace) {
 			return
 		}
 		e.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/wasmlane/wasmlane/internal/clock"
 	"github.com/wasmlane/wasmlane/internal/errlog"
 	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/sdk"
@@ -51,7 +52,7 @@ func (r *retries) wait(ctx context.Context, failure error, otherLanes int) sdk.R
 	}
 	pause := max(decision.After, min(minBackOff<<min(in.Attempt-1, 16), maxFloor))
 	r.note(failure, fmt.Sprintf("%s after %v (attempt %d)", decision.Action, pause.Round(time.Millisecond), in.Attempt))
-	if !sleep(ctx, pause) {
+	if !clock.Sleep(ctx, pause) {
 		return sdk.GiveUp
 	}
 	return decision.Action

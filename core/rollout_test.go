@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wasmlane/wasmlane/internal/clock"
 	"github.com/wasmlane/wasmlane/plugins"
 	"github.com/wasmlane/wasmlane/plugins/recording"
 	"github.com/wasmlane/wasmlane/plugins/stock"
@@ -158,7 +159,7 @@ func TestRisingErrorsRollAWatchedPolicyBack(t *testing.T) {
 	ctx, stop := context.WithCancel(soon(t))
 	defer stop()
 	go func() {
-		for sleep(ctx, time.Millisecond) {
+		for clock.Sleep(ctx, time.Millisecond) {
 			_, _ = p.out.Call(ctx, "work", nil) // The node counts the failures.
 		}
 	}()

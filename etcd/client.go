@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/wasmlane/wasmlane/core"
+	"github.com/wasmlane/wasmlane/internal/clock"
 )
 
 // A Client is a core.Client for whichever address a name leads to. Calls wait
@@ -47,7 +48,7 @@ func (s *Store) Client(node *core.Node, name string) (*Client, error) {
 	c.goroutines.Go(func() {
 		for c.life.Err() == nil {
 			c.follow(folder)
-			pause(c.life, retryPause)
+			clock.Sleep(c.life, retryPause)
 		}
 		c.move("", net.ErrClosed)
 	})

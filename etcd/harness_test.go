@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -19,6 +18,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/wasmlane/wasmlane/core"
+	"github.com/wasmlane/wasmlane/internal/logtest"
 )
 
 // testTTL is etcd's least.
@@ -79,7 +79,7 @@ func freeAddress(t *testing.T) string {
 func (s *server) start() {
 	s.t.Helper()
 	clients, peers := "http://"+s.address, "http://"+s.peers
-	var output logBook
+	var output logtest.Buffer
 	s.cmd = exec.Command("etcd", "--data-dir", filepath.Join(s.dir, "data"), "--listen-client-urls", clients, "--advertise-client-urls", clients,
 		"--listen-peer-urls", peers, "--initial-advertise-peer-urls", peers, "--initial-cluster", "default="+peers)
 	s.cmd.Stderr = &output
@@ -112,11 +112,11 @@ func (s *server) client() *clientv3.Client {
 // A process is a Store with a connection and a log of its own.
 type process struct {
 	*Store
-	log *logBook
+	log *logtest.Buffer
 }
 
 func (s *server) connect() process {
-	log := &logBook{}
+	log := &logtest.Buffer{}
 	store, err := New(s.client(), Config{TTL: testTTL, Logger: slog.New(slog.NewTextHandler(log, nil))})
 	must(s.t, err)
 	s.t.Cleanup(func() { store.Close() })
@@ -129,23 +129,6 @@ func (p process) crash() { p.cancel(net.ErrClosed) }
 func (p process) awaitLog(t *testing.T, text string) {
 	t.Helper()
 	eventually(t, "the log to say "+text, func() bool { return strings.Contains(p.log.String(), text) })
-}
-
-type logBook struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (b *logBook) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *logBook) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
 }
 
 func openNode(t *testing.T) *core.Node {

@@ -11,6 +11,8 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"golang.org/x/sync/semaphore"
+
+	"github.com/wasmlane/wasmlane/internal/clock"
 )
 
 // A lease keeps a set of keys in etcd for as long as this process lives. It
@@ -61,7 +63,7 @@ func (l *lease) forget(key string) {
 
 func (l *lease) keep(ctx context.Context) {
 	for ctx.Err() == nil {
-		pause(ctx, l.ttl/4)
+		clock.Sleep(ctx, l.ttl/4)
 		if err := l.persist(ctx, l.inTurn(l.renew)); err != nil && ctx.Err() == nil {
 			l.logger.Error("etcd refuses to renew the lease", "error", err)
 		}

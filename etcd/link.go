@@ -14,6 +14,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+
+	"github.com/wasmlane/wasmlane/internal/clock"
 )
 
 const (
@@ -37,7 +39,7 @@ func (l *link) persist(ctx context.Context, request func(context.Context) error)
 		if err == nil || ctx.Err() == nil && !mayPass(err) {
 			return err
 		}
-		pause(ctx, retryPause)
+		clock.Sleep(ctx, retryPause)
 	}
 	return fmt.Errorf("no answer from %s: %w", l.endpoints(), context.Cause(ctx))
 }
@@ -84,11 +86,4 @@ func mayPass(err error) bool {
 	}
 	return code == codes.Unavailable || code == codes.DeadlineExceeded ||
 		errors.Is(err, context.DeadlineExceeded) || errors.Is(err, rpctypes.ErrTooManyRequests)
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
 }

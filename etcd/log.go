@@ -7,6 +7,8 @@ import (
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/wasmlane/wasmlane/internal/clock"
 )
 
 // A job's log is a folder with a key for each entry, in the order of their creation.
@@ -38,7 +40,7 @@ func (s *Store) Watch(ctx context.Context, job string, each func(entry []byte)) 
 		} else if err != nil {
 			return failed("watch", err)
 		}
-		if pause(ctx, retryPause); ctx.Err() != nil {
+		if clock.Sleep(ctx, retryPause); ctx.Err() != nil {
 			return failed("watch", context.Cause(ctx))
 		}
 	}

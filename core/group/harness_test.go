@@ -1,7 +1,6 @@
 package group
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"flag"
@@ -21,6 +20,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/wasmlane/wasmlane/core"
+	"github.com/wasmlane/wasmlane/internal/logtest"
 )
 
 func TestMain(m *testing.M) {
@@ -236,22 +236,7 @@ func checkSum(ctx context.Context, g *Group, want int) error {
 }
 
 // A logBook collects a log.
-type logBook struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (b *logBook) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *logBook) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
-}
+type logBook struct{ logtest.Buffer }
 
 func (b *logBook) attach(c *Config) { c.Logger = slog.New(slog.NewTextHandler(b, nil)) }
 

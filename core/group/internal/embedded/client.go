@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/wasmlane/wasmlane/core"
+	"github.com/wasmlane/wasmlane/internal/clock"
 	"github.com/wasmlane/wasmlane/internal/errlog"
 )
 
@@ -50,14 +51,7 @@ func (c *Client) Append(ctx context.Context, job string, entry []byte) error {
 		if err != nil && (ctx.Err() != nil || !errors.Is(err, core.ErrPeerClosed) && !errors.Is(err, core.ErrPeerLost)) {
 			return err
 		}
-		pause(ctx, redialPause)
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
+		clock.Sleep(ctx, redialPause)
 	}
 }
 
@@ -65,7 +59,7 @@ func pause(ctx context.Context, d time.Duration) {
 func (c *Client) Watch(ctx context.Context, job string, each func([]byte)) error {
 	endpoint := c.appendedTo.Load()
 	return follow(each, func(from int) (entries [][]byte, err error) {
-		pause(ctx, time.Duration(from)*batching)
+		clock.Sleep(ctx, time.Duration(from)*batching)
 		body, _ := json.Marshal(request{Job: job, From: from}) // Its types cannot fail.
 		if body, err = endpoint.Call(ctx, method(c.master), body); err == nil {
 			err = json.Unmarshal(body, &entries)
