@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [browser, guests, netns, verbs]
+  build-tags: [browser, guests, install, netns, verbs]
   allow-parallel-runners: true
 
 formatters:

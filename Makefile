@@ -4,6 +4,8 @@ GOLANGCI_LINT := .tools/golangci-lint-v2.15.0/golangci-lint
 UCX_PERFTEST ?= $(or $(shell command -v ucx_perftest),.tools/ucx/bin/ucx_perftest)
 RUSTC ?= .tools/rust/bin/rustc
 PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 windows/amd64
+FOR_PLATFORM = CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/}
+VERSION ?= $(shell git describe --tags --always --dirty)
 
 # For example: make bench ROWS='shm tag_bw' ROUNDS=3
 ROWS ?=
@@ -19,7 +21,7 @@ PLOTS ?= bin/plots
 # For example: make soak SOAK=30s
 SOAK ?= 10m
 
-.PHONY: build build-verbs test-verbs bench-verbs demo test test-race test-browser test-netns test-guests test-interop test-etcd test-mpirun test-scale soak lint generate check-generated cross bench bench-peers bench-sweep bench-usage bench-costs bench-go bench-driver
+.PHONY: build dist test-install test-arm64 build-verbs test-verbs bench-verbs demo test test-race test-browser test-netns test-guests test-interop test-etcd test-mpirun test-scale soak lint generate check-generated cross bench bench-peers bench-sweep bench-usage bench-costs bench-go bench-driver
 
 # Benchmarks must not share the machine with each other.
 .NOTPARALLEL:
@@ -30,6 +32,19 @@ build:
 # Needs a C compiler and libibverbs-dev.
 build-verbs:
 	CGO_ENABLED=1 go build -tags verbs -o bin/wasmlane-verbs ./cmd/wasmlane
+
+# Needs git and sha256sum. An archive has the command, and the last commit's manual.
+dist:
+	rm -rf dist
+	@set -e; for platform in $(PLATFORMS); do \
+		name=wasmlane-$(VERSION)-$${platform%/*}-$${platform#*/}; \
+		case $$platform in windows/*) archive=$$name.zip;; *) archive=$$name.tar.gz;; esac; \
+		echo "dist/$$archive"; \
+		$(FOR_PLATFORM) go build -trimpath -ldflags '-s -X main.version=$(VERSION)' -o dist/$$name/ ./cmd/wasmlane; \
+		git archive --prefix $$name/ --add-file dist/$$name/* -o dist/$$archive HEAD README.md CHANGELOG.md docs; \
+		rm -r dist/$$name; \
+	done
+	cd dist && sha256sum wasmlane-* >SHA256SUMS
 
 # For example: make demo ARGS='--duration 10s'
 demo: build
@@ -42,6 +57,15 @@ test:
 # Needs a C compiler.
 test-race:
 	go test -race -timeout 40m ./...
+
+# Needs what dist needs. It installs the last commit, and not the work tree.
+test-install:
+	go test -tags install -timeout 20m -count 1 -v ./test/install
+
+# Needs Debian's qemu-user, under which a test cannot start its own binary again.
+ARM64_TEST = CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go test -trimpath -exec qemu-aarch64 -timeout 20m -count 1
+test-arm64:
+	$(ARM64_TEST) ./hostfabric/shm ./internal/cpu ./core/group/internal/vector
 
 # Needs chromium on PATH.
 test-browser:
@@ -94,10 +118,12 @@ generate:
 check-generated: generate
 	git diff --exit-code
 
+# -trimpath lets it share compiled packages with dist.
 cross:
 	@set -e; for platform in $(PLATFORMS); do \
 		echo "go vet for $$platform"; \
-		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go vet ./...; \
+		$(FOR_PLATFORM) go vet -trimpath ./...; \
+		$(FOR_PLATFORM) go -C etcd vet -trimpath ./...; \
 	done
 
 BENCH = bin/bench -wasmlane bin/wasmlane -rows '$(ROWS)' -rounds '$(ROUNDS)'
