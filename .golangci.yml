@@ -38,7 +38,7 @@ linters:
             - github.com/wasmlane/wasmlane/sdk
             - github.com/wasmlane/wasmlane/internal
           deny: &layers
-            - pkg: github.com/wasmlane/wasmlane/
+            - pkg: github.com/wasmlane/wasmlane
               desc: a folder imports only the layers beneath it
         hostfabric:
           files: ["${base-path}/hostfabric/**", "!$test"]
@@ -48,6 +48,12 @@ linters:
             - github.com/wasmlane/wasmlane/internal
             - github.com/wasmlane/wasmlane/hostfabric
           deny: *layers
+        contract:
+          files: ["${base-path}/hostfabric/*.go", "!$test"]
+          list-mode: lax
+          deny:
+            - pkg: github.com/wasmlane/wasmlane/hostfabric/
+              desc: the contract knows no driver
         protocols:
           files: ["${base-path}/protocols/**", "!$test"]
           list-mode: lax
@@ -90,8 +96,14 @@ linters:
               desc: a program that imports only core links no HTTP
             - pkg: github.com/prometheus
               desc: a program that imports only core links no metrics code
+            - pkg: go.etcd.io
+              desc: a program that imports only core links no etcd code
             - pkg: github.com/spf13
               desc: a program that imports only core links no CLI code
+        top:
+          files: ["${base-path}/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd]
         web:
           files: ["${base-path}/web/**", "!$test"]
           list-mode: strict
@@ -117,4 +129,12 @@ linters:
             - github.com/wasmlane/wasmlane/dashboard
             - github.com/wasmlane/wasmlane/cmd
             - github.com/wasmlane/wasmlane/examples
+          deny: *layers
+        etcd:
+          files: ["${base-path}/etcd/**", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/wasmlane/wasmlane/internal/clock
+            - github.com/wasmlane/wasmlane/core
+            - github.com/wasmlane/wasmlane/etcd
           deny: *layers
