@@ -52,10 +52,10 @@ type Error struct {
 }
 
 func (e *Error) Error() string {
-	var text strings.Builder
-	if e.Op == "" {
+	if e.Op == "" && e.Outcome != nil {
 		return e.Outcome.Error() + ": " + e.Err.Error()
 	}
+	var text strings.Builder
 	text.WriteString("wasmlane: " + e.Op)
 	if e.Peer != "" {
 		text.WriteString(", peer " + e.Peer)
