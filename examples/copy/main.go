@@ -3,11 +3,10 @@
 // new policy moves them to another lane halfway through a file.
 //
 //	go build -o bin/copy ./examples/copy
-//	GOOS=wasip1 GOARCH=wasm go build -buildmode=c-shared -o bin/policy.wasm ./plugins/stock/prefershm/wasm
-//	GOOS=wasip1 GOARCH=wasm go build -buildmode=c-shared -o bin/tcp.wasm ./plugins/stock/prefertcp/wasm
+//	wasmlane plugin stock prefer-shm -o bin/policy.wasm
 //	bin/copy receive 127.0.0.1:7400 /tmp/go-src &
 //	bin/copy -policy bin/policy.wasm send 127.0.0.1:7400 "$(go env GOROOT)/src" &
-//	cp bin/tcp.wasm bin/policy.wasm # while it runs
+//	wasmlane plugin stock prefer-tcp -o bin/policy.wasm # while it runs
 //
 // It copies files, folders, symbolic links and permissions, and overwrites no file.
 package main
