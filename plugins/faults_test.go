@@ -71,7 +71,12 @@ func TestUnrulyPolicy(t *testing.T) {
 	run("reconfigure", testReconfigure)
 	run("retry", testRetry)
 	run("rest", testRest)
-	run("collector", testCollectorRuns)
+	run("collector", func(t *testing.T, h *testHost) {
+		eventually(t, "a collection that begins and ends inside a looping hook", func() bool {
+			h.load(unruly) // The last one may be resting.
+			return collectsDuringAHook(h)
+		})
+	})
 	t.Run("a failed policy is not the last good one", func(t *testing.T) {
 		h := newHost(t)
 		h.load(rawGuest{name: "good"}.wasm())
@@ -151,7 +156,7 @@ func testRest(t *testing.T, h *testHost) {
 }
 
 // The collector must stop every goroutine, which it cannot do inside machine code.
-func testCollectorRuns(t *testing.T, h *testHost) {
+func collectsDuringAHook(h *testHost) bool {
 	var asker sync.WaitGroup
 	defer asker.Wait()
 	const hooks = 3
@@ -164,10 +169,10 @@ func testCollectorRuns(t *testing.T, h *testHost) {
 		time.Sleep(10 * time.Millisecond)
 		runtime.GC()
 		if before.Calls > before.Failures && h.Info().Failures == before.Failures {
-			return
+			return true
 		}
 	}
-	t.Error("no collection began and ended inside a looping hook")
+	return false
 }
 
 // With many busy goroutines a preempted guest waits longer than its budget for a

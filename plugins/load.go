@@ -2,8 +2,6 @@ package plugins
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"maps"
@@ -89,8 +87,7 @@ func (h *Host) load(ctx context.Context, wasm []byte, info *Info, options []Load
 	if err := sandbox.CheckSize(int64(len(wasm))); err != nil {
 		return err
 	}
-	sum := sha256.Sum256(wasm)
-	info.Hash, info.Params = hex.EncodeToString(sum[:]), terms.Params
+	info.Params = terms.Params
 	select {
 	case h.loading <- struct{}{}:
 		defer func() { <-h.loading }()
@@ -105,11 +102,14 @@ func (h *Host) load(ctx context.Context, wasm []byte, info *Info, options []Load
 	defer context.AfterFunc(h.open, func() { cancel(errClosed) })()
 	defer h.trimModules()
 
-	m, err := h.modules.get(ctx, wasm, info.Hash)
-	if err != nil {
-		return err
+	m := h.modules.find(wasm)
+	if m == nil {
+		info.Hash = sandbox.Hash(wasm)
+		if m, err = h.modules.add(ctx, wasm, info.Hash); err != nil {
+			return err
+		}
 	}
-	info.Name = m.name()
+	info.Name, info.Hash = m.name(), m.hash
 	next := &seat{policy: &policy{info: *info, manifest: m.manifest, module: m, log: h.log, begin: h.handOver(terms.Params)}}
 	if err := next.start(); err != nil {
 		return err

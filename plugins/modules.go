@@ -1,6 +1,7 @@
 package plugins
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -16,7 +17,9 @@ const keptModules = 4
 
 // A module is compiled code that has passed its trial.
 type module struct {
-	code     *sandbox.Module
+	code *sandbox.Module
+	// wasm is a copy of the source, since comparing is many times quicker than hashing.
+	wasm     []byte
 	hash     string
 	manifest abi.Manifest
 }
@@ -26,12 +29,18 @@ func (m *module) name() string { return cmp.Or(m.manifest.Name, "policy-"+m.hash
 // A moduleCache owns a host's modules, the least recently loaded first.
 type moduleCache struct{ recent []*module }
 
-func (c *moduleCache) get(ctx context.Context, wasm []byte, hash string) (*module, error) {
-	if i := slices.IndexFunc(c.recent, func(m *module) bool { return m.hash == hash }); i >= 0 {
-		m := c.recent[i]
-		c.recent = append(slices.Delete(c.recent, i, i+1), m)
-		return m, nil
+// find returns the module that was compiled from wasm, or nil.
+func (c *moduleCache) find(wasm []byte) *module {
+	i := slices.IndexFunc(c.recent, func(m *module) bool { return bytes.Equal(m.wasm, wasm) })
+	if i < 0 {
+		return nil
 	}
+	m := c.recent[i]
+	c.recent = append(slices.Delete(c.recent, i, i+1), m)
+	return m
+}
+
+func (c *moduleCache) add(ctx context.Context, wasm []byte, hash string) (*module, error) {
 	code, err := sandbox.Compile(ctx, wasm, hash)
 	if err != nil {
 		return nil, err
@@ -41,7 +50,7 @@ func (c *moduleCache) get(ctx context.Context, wasm []byte, hash string) (*modul
 		code.Close()
 		return nil, err
 	}
-	m := &module{code: code, hash: hash, manifest: manifest}
+	m := &module{code: code, wasm: bytes.Clone(wasm), hash: hash, manifest: manifest}
 	c.recent = append(c.recent, m)
 	return m, nil
 }

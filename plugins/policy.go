@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/wasmlane/wasmlane/internal/cpu"
 	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/plugins/internal/sandbox"
 	"github.com/wasmlane/wasmlane/plugins/stock/builtin"
@@ -42,7 +43,7 @@ type policy struct {
 
 	// seat.mu guards these. The instance is nil after a trap.
 	instance *sandbox.Instance
-	debtPaid [abi.NumHooks]time.Time
+	debtPaid [abi.NumHooks]time.Duration // by cpu.Now
 	tried    bool
 	tally    tally
 }
@@ -120,24 +121,24 @@ func (p *policy) stop() {
 // A resting hook gives neither an answer nor a new error.
 func (p *policy) ask(hook abi.Hook, question func(caller.Guest) error) (answered bool, err error) {
 	p.calls.Add(1)
-	began := time.Now()
-	debt := max(p.debtPaid[hook].Sub(began), 0)
+	began := cpu.Now()
+	debt := max(p.debtPaid[hook]-began, 0)
 	if debt > maxDebt {
 		p.failures.Add(1)
 		return false, nil
 	}
 	err = question(p.call)
-	took := time.Since(began)
+	took := cpu.Now() - began
 	p.spent.Add(int64(took))
 	p.slowest.Store(max(p.slowest.Load(), int64(took)))
 	if err == nil {
-		if began.After(p.tally.due) {
+		if began >= p.tally.due {
 			p.collect()
 		}
 		return true, nil
 	}
 	p.failures.Add(1)
-	p.debtPaid[hook] = began.Add(debt + restFactor*min(took, 2*sandbox.HookTime))
+	p.debtPaid[hook] = began + debt + restFactor*min(took, 2*sandbox.HookTime)
 	p.lastFailure.Store(new(fault.Printable(fmt.Sprintf("%s hook: %v", hook, err))))
 	return false, fmt.Errorf("policy %s: %s hook: %w", p.info.Name, hook, err)
 }

@@ -69,11 +69,12 @@ func wantLevel(t *testing.T, steps int, step func(int)) {
 		}
 		step(i)
 	}
-	endHeap, endCode := footprint(t)
-	t.Logf("heap %d to %d KiB; machine code %d to %d KiB", heap>>10, endHeap>>10, code>>10, endCode>>10)
-	if endHeap > heap+8<<20 || endCode > code+256<<10 {
-		t.Error("memory did not level off")
-	}
+	// Finalizers may be late, but a leak stays.
+	eventually(t, "memory to level off", func() bool {
+		endHeap, endCode := footprint(t)
+		t.Logf("heap %d to %d KiB; machine code %d to %d KiB", heap>>10, endHeap>>10, code>>10, endCode>>10)
+		return endHeap <= heap+8<<20 && endCode <= code+256<<10
+	})
 }
 
 // footprint returns the bytes of live heap and, on Linux, of executable mappings.

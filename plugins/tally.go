@@ -4,6 +4,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/wasmlane/wasmlane/internal/cpu"
 	"github.com/wasmlane/wasmlane/sdk/abi"
 	"github.com/wasmlane/wasmlane/sdk/caller"
 )
@@ -14,7 +15,7 @@ const collectEvery = time.Second
 // A tally holds what a policy has counted, in all its instances.
 type tally struct {
 	totals caller.Totals
-	due    time.Time
+	due    time.Duration // by cpu.Now
 	// broken is set once the counters hook has failed. It is not asked again,
 	// since each failure would cost the policy its instance.
 	broken bool
@@ -28,7 +29,7 @@ func (p *policy) counters() map[string]uint64 {
 
 // collect moves the instance's counts into the totals.
 func (p *policy) collect() {
-	p.tally.due = time.Now().Add(collectEvery)
+	p.tally.due = cpu.Now() + collectEvery
 	if p.instance == nil || p.tally.broken || !p.manifest.Fills(abi.Counters) {
 		return
 	}

@@ -16,10 +16,18 @@ func OfKind(lanes []Lane, kind string) []Lane {
 // LowestLatency returns the first lane with the lowest nominal latency, or the
 // zero Lane if there is none.
 func LowestLatency(lanes []Lane) Lane {
-	var best Lane
-	for i, lane := range lanes {
-		if i == 0 || lane.Latency < best.Latency {
-			best = lane
+	if len(lanes) == 0 {
+		return Lane{}
+	}
+	return *lowestLatency(lanes)
+}
+
+// These helpers point at lanes, since a copy of one is dear in a guest.
+func lowestLatency(lanes []Lane) *Lane {
+	best := &lanes[0]
+	for i := range lanes {
+		if lanes[i].Latency < best.Latency {
+			best = &lanes[i]
 		}
 	}
 	return best
@@ -28,24 +36,30 @@ func LowestLatency(lanes []Lane) Lane {
 // HighestBandwidth returns the lanes that share the highest nominal bandwidth.
 // Only that of verbs is a link's speed, so it is not weighed against the other kinds':
 // verbs gives way to shared memory, and TCP to verbs.
-func HighestBandwidth(lanes []Lane) []Lane { return highestBandwidth(nil, lanes) }
-
-func highestBandwidth(best, lanes []Lane) []Lane {
-	for _, lane := range lanes {
-		if len(best) > 0 && lane.Kind != best[0].Kind && (lane.Kind == KindVerbs || best[0].Kind == KindVerbs) {
-			if lane.Kind == KindSHM || best[0].Kind == KindTCP {
-				best = append(best[:0], lane)
-			}
-			continue
-		}
-		if len(best) > 0 && lane.Bandwidth > best[0].Bandwidth {
-			best = best[:0]
-		}
-		if len(best) == 0 || lane.Bandwidth == best[0].Bandwidth {
-			best = append(best, lane)
+func HighestBandwidth(lanes []Lane) []Lane {
+	var best []Lane
+	for i := range lanes {
+		switch lane := &lanes[i]; {
+		case len(best) == 0:
+			best = append(best, *lane)
+		case compareBandwidth(lane, &best[0]) > 0:
+			best = append(best[:0], *lane)
+		case compareBandwidth(lane, &best[0]) == 0:
+			best = append(best, *lane)
 		}
 	}
 	return best
+}
+
+// compareBandwidth is positive if a counts as the faster, and zero if neither does.
+func compareBandwidth(a, b *Lane) int {
+	switch weighed := (a.Kind == KindVerbs) == (b.Kind == KindVerbs); {
+	case weighed && a.Bandwidth == b.Bandwidth:
+		return 0
+	case weighed && a.Bandwidth > b.Bandwidth, !weighed && (a.Kind == KindSHM || b.Kind == KindTCP):
+		return 1
+	}
+	return -1
 }
 
 // NewPlan sends payloads up to the ordered lane's EagerHint eagerly, and stripes
@@ -63,8 +77,16 @@ func NewPlan(reason string, ordered Lane, bulk ...Lane) Plan {
 // BestPlan orders on the lane with the lowest latency, and sends bulk over those
 // with the highest bandwidth.
 func BestPlan(reason string, lanes []Lane) Plan {
-	var room [2]Lane // Enough for most endpoints, and an allocation is dear in a guest.
-	return NewPlan(reason, LowestLatency(lanes), highestBandwidth(room[:0], lanes)...)
+	if len(lanes) == 0 {
+		return Plan{Reason: reason}
+	}
+	ordered := lowestLatency(lanes)
+	for i := range lanes {
+		if lane := &lanes[i]; lane != ordered && compareBandwidth(lane, ordered) >= 0 {
+			return NewPlan(reason, *ordered, HighestBandwidth(lanes)...)
+		}
+	}
+	return Plan{Ordered: ordered.Name, Reason: reason} // One lane is best at both, as is usual.
 }
 
 // Prefer makes the BestPlan from the lanes of one kind, or from all of them

@@ -38,7 +38,7 @@ func (l *Lane) code(c *abi.Codec) {
 	c.String(&l.Name)
 	c.String(&l.Kind)
 	// Most lanes have none, and their records end here.
-	if c.Reading() || l.HasNUMANode || l.NUMANode != 0 {
+	if c.More() || l.HasNUMANode || l.NUMANode != 0 {
 		c.Bool(&l.HasNUMANode)
 		c.U32(&l.NUMANode)
 	}

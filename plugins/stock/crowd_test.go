@@ -25,4 +25,5 @@ func TestAdaptiveStaysWithinBudgetOnACrowdedNode(t *testing.T) {
 		plan, _ := h.Select(in)
 		h.Reconfigure(situation.Tick(in, plan))
 	}
+	t.Logf("the slowest hook took %v", h.Info().Slowest)
 }

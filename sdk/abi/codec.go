@@ -18,8 +18,9 @@ type Codec struct {
 
 	reading bool
 	in      []byte
-	// text is a copy of in from its first string on, which all strings share.
-	text string
+	// text is a copy of in[textAt:], from its first string on, which all strings share.
+	text   string
+	textAt int
 	// The unread part of the innermost record is in[pos:end].
 	pos, end  int
 	malformed bool
@@ -36,6 +37,9 @@ func Reader(data []byte) Codec {
 
 // Reading reports whether c is a reader.
 func (c *Codec) Reading() bool { return c.reading }
+
+// More reports whether a reader has bytes left in the innermost record.
+func (c *Codec) More() bool { return c.pos < c.end }
 
 // Bytes returns what a writer has written.
 func (c *Codec) Bytes() []byte { return c.out }
@@ -54,11 +58,14 @@ func (c *Codec) Begin() int {
 		c.put32(0)
 		return len(c.out)
 	}
-	outerEnd := c.end
-	if c.take(4) {
-		size := c.fit(load32(c.in[c.pos-4:c.pos]), 1)
-		c.end = c.pos + size
+	at, outerEnd := c.pos+4, c.end
+	if at <= outerEnd {
+		if size := load32(c.in, at-4); uint64(size) <= uint64(outerEnd-at) {
+			c.pos, c.end = at, at+int(size)
+			return outerEnd
+		}
 	}
+	c.exhaust()
 	return outerEnd
 }
 
@@ -68,7 +75,7 @@ func (c *Codec) End(record int) {
 		c.pos, c.end = c.end, record
 		return
 	}
-	store32(c.out[record-4:record], uint32(len(c.out)-record))
+	store32(c.out, record-4, uint32(len(c.out)-record))
 }
 
 // Count writes n, or reads a number of items of which each takes at least
@@ -78,10 +85,14 @@ func (c *Codec) Count(n, itemSize int) int {
 		c.put32(uint32(n))
 		return n
 	}
-	if !c.take(4) {
-		return 0
+	if at := c.pos + 4; at <= c.end {
+		if count := load32(c.in, at-4); uint64(count)*uint64(itemSize) <= uint64(c.end-at) {
+			c.pos = at
+			return int(count)
+		}
 	}
-	return c.fit(load32(c.in[c.pos-4:c.pos]), itemSize)
+	c.exhaust()
+	return 0
 }
 
 // U8 codes one byte.
@@ -110,7 +121,7 @@ func (c *Codec) U32(v *uint32) {
 	if !c.reading {
 		c.put32(*v)
 	} else if c.take(4) {
-		*v = load32(c.in[c.pos-4 : c.pos])
+		*v = load32(c.in, c.pos-4)
 	}
 }
 
@@ -119,7 +130,7 @@ func (c *Codec) U64(v *uint64) {
 	if !c.reading {
 		c.put64(*v)
 	} else if c.take(8) {
-		*v = load64(c.in[c.pos-8 : c.pos])
+		*v = load64(c.in, c.pos-8)
 	}
 }
 
@@ -127,11 +138,13 @@ func (c *Codec) U64(v *uint64) {
 func (c *Codec) U64s(words []uint64) {
 	switch size := 8 * len(words); {
 	case !c.reading:
+		out := c.out
 		for _, word := range words {
-			c.put64(word)
+			out = append64(out, word)
 		}
+		c.out = out
 	case c.end-c.pos >= size:
-		loadWords(words, c.in[c.pos:c.pos+size])
+		loadWords(words, c.in, c.pos)
 		c.pos += size
 	default: // The record ends among them.
 		for i := range words {
@@ -145,7 +158,7 @@ func (c *Codec) I64(v *int64) {
 	if !c.reading {
 		c.put64(uint64(*v))
 	} else if c.take(8) {
-		*v = int64(load64(c.in[c.pos-8 : c.pos]))
+		*v = int64(load64(c.in, c.pos-8))
 	}
 }
 
@@ -154,45 +167,36 @@ func (c *Codec) String(v *string) {
 	if !c.reading {
 		c.put32(uint32(len(*v)))
 		c.out = append(c.out, *v...)
-	} else if c.take(4) {
-		if n := c.fit(load32(c.in[c.pos-4:c.pos]), 1); n > 0 {
-			if c.text == "" {
-				c.text = string(c.in[c.pos:])
+		return
+	}
+	if at := c.pos + 4; at <= c.end {
+		if n := load32(c.in, at-4); uint64(n) <= uint64(c.end-at) {
+			if c.pos = at + int(n); n == 0 {
+				return
 			}
-			at := len(c.text) - (len(c.in) - c.pos)
-			*v = c.text[at : at+n]
-			c.pos += n
+			if len(c.text) == 0 {
+				c.text, c.textAt = string(c.in[at:]), at
+			}
+			at -= c.textAt
+			*v = c.text[at : at+int(n)]
+			return
 		}
 	}
+	c.exhaust()
 }
 
-// take moves past n bytes if the record has them. A record may end before a
-// field, but not inside one.
+// take moves past n bytes if the record has them.
 func (c *Codec) take(n int) bool {
 	if c.end-c.pos >= n {
 		c.pos += n
 		return true
 	}
-	c.malformed = c.malformed || c.pos != c.end
-	c.pos = c.end
+	c.exhaust()
 	return false
 }
 
-// fit returns count if the record has room for that many items, and else zero.
-func (c *Codec) fit(count uint32, itemSize int) int {
-	if uint64(count)*uint64(itemSize) > uint64(c.end-c.pos) {
-		c.malformed, c.pos = true, c.end
-		return 0
-	}
-	return int(count)
-}
+// exhaust follows a field that does not fit. A record may end before a field, but not inside one.
+func (c *Codec) exhaust() { c.malformed, c.pos = c.malformed || c.pos != c.end, c.end }
 
-func (c *Codec) put32(v uint32) {
-	c.out = append(c.out, 0, 0, 0, 0)
-	store32(c.out[len(c.out)-4:], v)
-}
-
-func (c *Codec) put64(v uint64) {
-	c.out = append(c.out, 0, 0, 0, 0, 0, 0, 0, 0)
-	store64(c.out[len(c.out)-8:], v)
-}
+func (c *Codec) put32(v uint32) { c.out = append32(c.out, v) }
+func (c *Codec) put64(v uint64) { c.out = append64(c.out, v) }

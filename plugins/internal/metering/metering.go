@@ -12,8 +12,8 @@
 // with what is left of each, so one of them is negative. The host returns the new
 // fuel, or stops the guest.
 //
-// Two habits of Go's compiler that are slow under wazero are straightened out on
-// the way: see dispatch.go and bulk.go.
+// Three habits of Go's compiler that are slow under wazero are straightened out on
+// the way: see dispatch.go, bulk.go and data.go.
 //
 // The input is untrusted. Rewrite refuses what it does not understand and what
 // would overwhelm the compiler, and leaves type checking to the compiler.

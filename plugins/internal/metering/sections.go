@@ -19,7 +19,7 @@ var sectionOrder = []struct {
 	{7, "export", false, (*module).exportSection},
 	{8, "start", false, (*module).startSection},
 	{9, "element", false, (*module).elementSection},
-	{12, "data count", false, (*module).plainSection},
+	{12, "data count", false, (*module).dataCountSection},
 	{10, "code", false, (*module).codeSection},
 	{11, "data", false, (*module).dataSection},
 }
@@ -39,6 +39,8 @@ type module struct {
 	functions []signature
 	globals   uint32
 	effort    int64
+	// numberedData says that code may name data segments.
+	numberedData bool
 }
 
 type signature struct {
@@ -210,16 +212,6 @@ func (m *module) elementSection(r *reader) []byte {
 		}
 	}
 	return out
-}
-
-// dataSection changes nothing, but the compiler would allocate for any size that is claimed.
-func (m *module) dataSection(r *reader) []byte {
-	var unused []byte
-	for range r.count("segments", maxSegments) {
-		unused, _ = m.segmentStart(unused[:0], r)
-		r.sized()
-	}
-	return r.data
 }
 
 // constant copies a constant expression.

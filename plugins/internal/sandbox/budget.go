@@ -21,6 +21,8 @@ const (
 	// HookTime bounds one hook, and startTime an instance's whole start.
 	HookTime  = 250 * time.Millisecond
 	startTime = time.Second
+	// compileTime leaves the largest module room on a busy machine. Other loads wait meanwhile.
+	compileTime = 5 * time.Minute
 
 	// sliceTime is the most that a slice of fuel, or a call to the host, can take.
 	sliceTime = 10 * time.Millisecond
@@ -45,6 +47,8 @@ type meter struct {
 	left time.Duration
 	// heard is zero until a call's first report, so that a quick call reads no clock.
 	heard time.Time
+	// worked is the workTime at that report.
+	worked time.Duration
 }
 
 type meterKey struct{}
@@ -59,17 +63,26 @@ func meterOf(ctx context.Context) *meter { return ctx.Value(meterKey{}).(*meter)
 
 func (m *meter) reset(limit time.Duration) { m.left, m.heard = limit, time.Time{} }
 
-// spend charges the time since the last report, but no more than the work can
-// have taken. So a pause of the process, or a long wait for a processor, costs
-// the guest one sliceTime and not its budget.
+// spend charges the time since the last report.
 func (m *meter) spend(slices int) {
-	now := time.Now()
+	now, worked := time.Now(), workTime()
 	if !m.heard.IsZero() {
-		m.left -= min(now.Sub(m.heard), time.Duration(slices)*sliceTime)
+		m.left -= charge(now.Sub(m.heard), worked-m.worked, slices)
 	}
-	if m.heard = now; m.left < 0 {
+	if m.heard, m.worked = now, worked; m.left < 0 {
 		panic(errTime)
 	}
+}
+
+// charge is the time that passed, but no more than the work can have taken, so that a pause of
+// the process does not cost a guest its budget. A wait for a processor counts only by a quarter.
+// worked means nothing if the goroutine has changed threads, and then seldom lies in its range.
+func charge(passed, worked time.Duration, slices int) time.Duration {
+	passed = min(passed, time.Duration(slices)*sliceTime)
+	if worked > 0 && worked < passed {
+		return max(worked, passed/4)
+	}
+	return passed
 }
 
 // refuel is the import that package metering adds.

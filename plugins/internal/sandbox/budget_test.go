@@ -75,11 +75,23 @@ func TestWorkOutsideTheCodeIsBounded(t *testing.T) {
 	}
 }
 
-func TestAPauseCostsOneSlice(t *testing.T) {
-	m := newMeter()
-	m.reset(HookTime)
-	m.heard = time.Now().Add(-time.Hour)
-	if m.spend(1); m.left != HookTime-sliceTime {
-		t.Errorf("%v of %v is left", m.left, HookTime)
+func TestCompilingHasADeadline(t *testing.T) {
+	if _, err := compileWithin(t.Context(), 0, repeating("sched_yield", 0), ""); !errors.Is(err, ErrBudget) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestAPauseCostsOneSliceAtMost(t *testing.T) {
+	for _, c := range []struct{ passed, worked, want time.Duration }{
+		{time.Hour, 0, sliceTime},
+		{time.Hour, -time.Second, sliceTime},
+		{time.Hour, time.Second, sliceTime},
+		{time.Hour, time.Microsecond, sliceTime / 4},
+		{sliceTime, sliceTime / 2, sliceTime / 2},
+		{time.Microsecond, time.Microsecond, time.Microsecond},
+	} {
+		if got := charge(c.passed, c.worked, 1); got != c.want {
+			t.Errorf("%v with %v of work cost %v, want %v", c.passed, c.worked, got, c.want)
+		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
+	"github.com/tetratelabs/wazero/experimental"
 	"github.com/tetratelabs/wazero/sys"
 
 	"github.com/wasmlane/wasmlane/sdk/abi"
@@ -42,7 +43,8 @@ func (m *Module) Start(printLine func(string)) (*Instance, error) {
 
 	var version uint64
 	err := in.run(startTime, func() error {
-		module, err := m.runtime.InstantiateModule(in.meter.ctx, m.code, config)
+		ctx := experimental.WithMemoryAllocator(in.meter.ctx, experimental.MemoryAllocatorFunc(newMemory))
+		module, err := m.runtime.InstantiateModule(ctx, m.code, config)
 		if err != nil {
 			return err
 		}

@@ -7,8 +7,10 @@ package sandbox
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"sync"
+	"time"
 
 	"github.com/tetratelabs/wazero"
 	"github.com/tetratelabs/wazero/api"
@@ -36,9 +38,18 @@ type Module struct {
 	code    wazero.CompiledModule
 }
 
-// Compile compiles wasm, whose SHA-256 in hex is hash, and runs none of it. An
+// Hash returns a module's SHA-256 in hex.
+func Hash(wasm []byte) string { return fmt.Sprintf("%x", sha256.Sum256(wasm)) }
+
+// Compile compiles wasm, whose Hash is hash, and runs none of it. An
 // error says why the module is no policy, and what to do.
 func Compile(ctx context.Context, wasm []byte, hash string) (*Module, error) {
+	return compileWithin(ctx, compileTime, wasm, hash)
+}
+
+func compileWithin(ctx context.Context, limit time.Duration, wasm []byte, hash string) (*Module, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("%w: it did not compile in %v; split long functions, or import less", ErrBudget, limit))
+	defer cancel()
 	metered, err := prepare(wasm)
 	if err != nil {
 		return nil, err
@@ -48,7 +59,7 @@ func Compile(ctx context.Context, wasm []byte, hash string) (*Module, error) {
 		entry = openCacheEntry(hash)
 	}
 	m, err := compile(ctx, metered, entry)
-	if err != nil && entry != "" {
+	if err != nil && entry != "" && ctx.Err() == nil {
 		// wazero fails on a damaged entry or a full disk, which is not the module's fault.
 		entry.remove()
 		m, err = compile(ctx, metered, "")

@@ -5,9 +5,7 @@ package testhost
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/gob"
-	"encoding/hex"
 	"net"
 	"os"
 	"path/filepath"
@@ -29,8 +27,7 @@ type Host struct {
 
 // Start compiles wasm and serves it until Close.
 func Start(ctx context.Context, wasm []byte) (*Host, error) {
-	sum := sha256.Sum256(wasm)
-	code, err := sandbox.Compile(ctx, wasm, hex.EncodeToString(sum[:]))
+	code, err := sandbox.Compile(ctx, wasm, sandbox.Hash(wasm))
 	if err != nil {
 		return nil, err
 	}
