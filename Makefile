@@ -4,7 +4,7 @@ GOLANGCI_LINT := .tools/golangci-lint-v2.15.0/golangci-lint
 UCX_PERFTEST ?= $(or $(shell command -v ucx_perftest),.tools/ucx/bin/ucx_perftest)
 RUSTC ?= .tools/rust/bin/rustc
 PLATFORMS := linux/amd64 linux/arm64 darwin/arm64 windows/amd64
-FOR_PLATFORM = CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/}
+FOR_PLATFORM = CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform\#*/}
 VERSION ?= $(shell git describe --tags --always --dirty)
 
 # For example: make bench ROWS='shm tag_bw' ROUNDS=3
@@ -66,6 +66,7 @@ test-install:
 ARM64_TEST = CGO_ENABLED=0 GOOS=linux GOARCH=arm64 go test -trimpath -exec qemu-aarch64 -timeout 20m -count 1
 test-arm64:
 	$(ARM64_TEST) ./hostfabric/shm ./internal/cpu ./core/group/internal/vector
+	$(ARM64_TEST) ./core -rapid.checks 10 -run 'EveryOperation/^(shm|tcp)$$|MessagesArriveOnce|CutAtAnyByte|FallsBackWithoutLoss|AtomicsAgree|SwappingSelect'
 
 # Needs chromium on PATH.
 test-browser:
