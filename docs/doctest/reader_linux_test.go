@@ -98,7 +98,7 @@ func (r *reader) start(words string) *terminal {
 var offline = strings.NewReplacer(
 	"=../wasmlane", `="$checkout"`,
 	"go mod tidy", `grep -q require go.mod || { sed -n '/^require (/,/^)/p' "$checkout/go.mod" >>go.mod; cp "$checkout/go.sum" .; `+
-		"go mod edit -go 1.26.0 -require "+module+"@v0.0.0; }",
+		"go mod edit -require "+module+"@v0.0.0; }",
 )
 
 func (r *reader) shell(script string) *terminal {

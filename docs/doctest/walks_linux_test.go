@@ -126,7 +126,14 @@ func rollOut(r *reader) {
 	steps := strings.Split(strings.ReplaceAll(r.take("sh", "perf serve"), " &", ""), "\n")
 	r.export(steps[0])
 	r.address = r.shell(steps[1]).expect(listening)
-	r.shell(anAddress.ReplaceAllString(steps[2], r.address))
+	traffic := r.shell(anAddress.ReplaceAllString(steps[2], r.address))
+	for !strings.Contains(r.shell("sleep 0.2; wasmlane status "+r.address).finish(), "perf-client") {
+		select {
+		case <-traffic.ended:
+			traffic.fatal("ended before it had connected")
+		default:
+		}
+	}
 	changes := r.start("plugin push")
 	for _, status := range []string{"shadow: prefer-tcp", "in force: prefer-tcp", "in force: default"} {
 		changes.expect(status)
