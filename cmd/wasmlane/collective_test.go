@@ -12,7 +12,7 @@ import (
 )
 
 func startRanks(t *testing.T, ranks int, args string) *process {
-	return start(t, slices.Concat([]string{"run", "--no-labels", "-n", strconv.Itoa(ranks), "--", binary, "perf"}, strings.Fields(args))...)
+	return sleeping(t).start(slices.Concat([]string{"run", "--no-labels", "-n", strconv.Itoa(ranks), "--", binary, "perf"}, strings.Fields(args))...)
 }
 
 func TestCollectivesReportOnce(t *testing.T) {

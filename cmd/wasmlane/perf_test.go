@@ -71,19 +71,23 @@ func (p *process) measuresAll(lane string, want ...perfRow) {
 // endless prints its first row at once, and would need terabytes for its last.
 const endless = "am_bw --iters 200000"
 
+// sleeping starts nodes that do not spin. On a busy machine a spinner loses a time
+// slice at each bounce, and a fixed number of bounces would take minutes.
+func sleeping(t *testing.T) shell { return withEnv(t, "WASMLANE_SPINNERS=0") }
+
 func startPerf(t *testing.T, args string, more ...string) *process {
-	return start(t, append(strings.Fields("perf --json "+args), more...)...)
+	return sleeping(t).start(append(strings.Fields("perf --json "+args), more...)...)
 }
 
 func startServer(t *testing.T) (*process, string) {
-	server := start(t, "perf", "serve", "--listen", "127.0.0.1:0")
+	server := sleeping(t).start("perf", "serve", "--listen", "127.0.0.1:0")
 	return server, server.expect(`listening on (\S+)\n`)
 }
 
 func TestPerfWithItsOwnPeer(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	startPerf(t, "am_lat --size 8 --iters 1000").measures("am_lat", "shm", 8)
+	start(t, "perf", "am_lat", "--json", "--size", "8", "--duration", "100ms").measures("am_lat", "shm", 8)
 	startPerf(t, "AM_BW --lane TCP --encrypt --cold --verify --duration 100ms --size", " 64 K ").measures("am_bw", "tcp", 65536)
 
 	policy, profile := writePolicy(t, filepath.Join(dir, "policy.wasm"), stock.PreferTCP), filepath.Join(dir, "cpu")
@@ -108,8 +112,10 @@ func TestPerfRunsEveryTest(t *testing.T) {
 		fmt.Fprintf(&script, "%s --verify --size %d --senders 2 --iters 80\n", name, size)
 		want = append(want, perfRow{Test: name, Size: size})
 	}
+	sh := sleeping(t)
+	sh.input = script.String()
 	for _, args := range []string{"shm", "tcp", "tcp --encrypt"} {
-		p := shell{t: t, input: script.String()}.start(strings.Fields("perf script --json --connect " + addr + " --lane " + args)...)
+		p := sh.start(strings.Fields("perf script --json --connect " + addr + " --lane " + args)...)
 		p.measuresAll(strings.Fields(args)[0], want...)
 	}
 }
@@ -132,7 +138,7 @@ func TestPerfServe(t *testing.T) {
 		}
 	}
 
-	orphan := start(t, "perf", "am_lat", "--connect", addr)
+	orphan := sleeping(t).start("perf", "am_lat", "--connect", addr)
 	orphan.expect(`messages/s.*\nam_lat +shm +8 `)
 	server.signal(server.cmd.Process.Pid, syscall.SIGTERM)
 	server.wait(0)

@@ -6,11 +6,31 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/wasmlane/wasmlane/core"
 )
+
+// holdEndpoint gives the node at address an endpoint that policy has planned, and so a decision to record.
+func holdEndpoint(t *testing.T, address, policy string) {
+	node, _ := listeningNode(t, core.Config{Name: "holder", Lanes: []string{"tcp"}}, anyPort)
+	ep, err := node.Dial(t.Context(), address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	planned := func(e core.EndpointSnapshot) bool { return e.Peer.Name == "holder" && e.PlannedBy == policy }
+	for limit := time.Now().Add(deadline); ; time.Sleep(10 * time.Millisecond) {
+		there, err := ep.Admin("").SnapshotOf(t.Context(), core.Scope{})
+		if slices.ContainsFunc(there.Endpoints, planned) {
+			return
+		} else if err != nil || time.Now().After(limit) {
+			t.Fatalf("got %+v, %v", there.Endpoints, err)
+		}
+	}
+}
 
 func TestRollout(t *testing.T) {
 	t.Parallel()
@@ -37,6 +57,7 @@ func TestRollout(t *testing.T) {
 	plugin("push", "stock:prefer-shm", "--canary", " 10 % ", b).wait(0).expect(`canary at 10%: prefer-shm`)
 	plugin("push", "stock:prefer-shm", "--param", "a=b", b).fails("1 of 1").expect("takes no parameters")
 
+	holdEndpoint(t, a, "prefer-tcp")
 	plugin("record", a, "--duration", "50ms", "-o", recording).wait(0).expect(`decisions of perf-server`)
 	plugin("replay", "stock:prefer-tcp", recording).wait(0).expect(`\n0 of [1-9]\d* answers differ`)
 
@@ -78,8 +99,9 @@ func TestBadRolloutArguments(t *testing.T) {
 		"record 127.0.0.1:1 -o absent/a.rec":                 "make it first",
 		"record 127.0.0.1:1 -o .":                            "is a folder",
 		"list 127.0.0.1:1 --timeout 0":                       "more than 0",
-		"record":                                             "one node",
-		"replay stock:default main.go":                       "not a recording",
+		"rollback --token-file /dev/null 127.0.0.1:1":        "is empty",
+		"record":                       "one node",
+		"replay stock:default main.go": "not a recording",
 	} {
 		sh.start(strings.Fields("plugin " + args)...).fails(cause)
 	}

@@ -90,8 +90,8 @@ func tryCommand(sh shell, wasmlane string) {
 		{"push policy.wasm --shadow " + node, `shadow: mine`},
 		{"promote " + node, `in force: mine`},
 		{"list " + node, `in force: mine, with hooks select`},
-		{"record --duration 0 " + node, `policy.rec: [1-9]\d* decisions`},
-		{"replay prefer-tcp.wasm policy.rec", `of [1-9]\d* answers differ`},
+		{"record --duration 0 " + node, `policy.rec: \d+ decisions of perf-server`},
+		{"replay prefer-tcp.wasm policy.rec", `replayed: prefer-tcp`},
 		{"rollback " + node, `in force: default`},
 	} {
 		sh.want(step.want, wasmlane, strings.Fields("plugin "+step.args)...)

@@ -46,7 +46,9 @@ func readToken(path string) (string, error) {
 		if err != nil {
 			return "", fmt.Errorf("--token-file: %w", err)
 		}
-		token = string(content)
+		if token = string(content); strings.TrimSpace(token) == "" {
+			return "", fmt.Errorf("--token-file: %s is empty", path)
+		}
 	}
 	if strings.TrimSpace(token) == "" {
 		return "", errors.New("a change needs the nodes' admin token, in " + TokenVariable + " or in a file named by --token-file")
