@@ -23,6 +23,7 @@ func getJSON[T any](t *testing.T, address string) (value T) {
 }
 
 func TestAPI(t *testing.T) {
+	t.Parallel()
 	page := serve(t, newFakeNode(failing()))
 	for path, texts := range map[string][]string{
 		"api/nodes":                       {`"name":"store-1","tone":"bad","text":"1 endpoint without a working lane`},
@@ -41,6 +42,7 @@ func TestAPI(t *testing.T) {
 
 // A large node is sampled without the costly parts of its endpoints, which must still come when asked for.
 func TestLargeRealNodeGivesDetails(t *testing.T) {
+	t.Parallel()
 	const endpoints = 30
 	store, address := openNode(t, "store")
 	client, _ := openNode(t, "client")

@@ -24,6 +24,9 @@ import (
 	"github.com/wasmlane/wasmlane/dashboard"
 )
 
+// patience is the deadline for anything that should happen promptly.
+const patience = time.Minute
+
 func serve(t testing.TB, node dashboard.Node, options ...dashboard.Option) string {
 	t.Helper()
 	page, err := dashboard.Serve(t.Context(), node, options...)
@@ -74,7 +77,7 @@ func openFeed(t testing.TB, page string) *websocket.Conn {
 
 // awaitFrame reads until a frame holds text, or the feed ends.
 func awaitFrame(conn *websocket.Conn, text string) error {
-	err := conn.SetReadDeadline(time.Now().Add(20 * time.Second))
+	err := conn.SetReadDeadline(time.Now().Add(patience))
 	for frame := []byte(nil); err == nil && !strings.Contains(string(frame), text); {
 		_, frame, err = conn.ReadMessage()
 	}
@@ -99,6 +102,7 @@ func wantAll(t *testing.T, body string, texts ...string) {
 }
 
 func TestEveryGetIsCurrent(t *testing.T) {
+	t.Parallel()
 	node := newFakeNode(healthy("first-policy", 1))
 	page := serve(t, node)
 	wantAll(t, page, "http://127.0.0.1:")
@@ -139,6 +143,7 @@ func TestServeFeedsChangesAndLeavesNothing(t *testing.T) {
 }
 
 func TestUnderAPrefix(t *testing.T) {
+	t.Parallel()
 	for _, stripped := range []string{"/debug/lanes", "/debug/lanes/"} {
 		handler := dashboard.New(newFakeNode(healthy("some-policy", 1)))
 		mux := http.NewServeMux()
@@ -176,6 +181,7 @@ func TestUnderAPrefix(t *testing.T) {
 }
 
 func TestForeignTextStaysText(t *testing.T) {
+	t.Parallel()
 	const markup = `"'></title><img src=x>`
 	page := serve(t, newFakeNode(saying(markup+"\x1b[2J\u202e\xff"+strings.Repeat("é", 1<<16))))
 	for _, view := range everyView {
@@ -196,6 +202,7 @@ func TestForeignTextStaysText(t *testing.T) {
 }
 
 func TestLargeNodeIsBounded(t *testing.T) {
+	t.Parallel()
 	s := healthy("some-policy", 10_000)
 	s.Endpoints[9_000].State = core.EndpointResuming
 	s.Errors = make([]core.ErrorRecord, 500)

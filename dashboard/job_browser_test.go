@@ -5,7 +5,6 @@ package dashboard_test
 import (
 	"fmt"
 	"log/slog"
-	"net"
 	"sync"
 	"testing"
 
@@ -19,11 +18,6 @@ import (
 
 // stalledJob returns the nodes of a real group whose last rank stays out of a barrier.
 func stalledJob(t *testing.T, ranks int) (nodes []*core.Node, addresses []string) {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	free.Close()
 	for rank := range ranks {
 		node, address := openNode(t, fmt.Sprint("trainer-", rank))
 		nodes, addresses = append(nodes, node), append(addresses, address)
@@ -32,7 +26,7 @@ func stalledJob(t *testing.T, ranks int) (nodes []*core.Node, addresses []string
 	t.Cleanup(running.Wait)
 	for rank, node := range nodes {
 		running.Go(func() {
-			g, err := group.Join(t.Context(), group.Config{Rank: rank, Size: ranks, Master: free.Addr().String(), Node: node, Logger: slog.New(slog.DiscardHandler)})
+			g, err := group.Join(t.Context(), group.Config{Rank: rank, Size: ranks, Master: addresses[0], Node: node, Logger: slog.New(slog.DiscardHandler)})
 			if err != nil {
 				t.Error(err)
 				return

@@ -79,11 +79,12 @@ func (c *Client) move(address string, absent error) {
 		return
 	case absent == nil:
 		next.client = c.node.Client(address)
-	case errors.Is(absent, ErrNotRegistered):
-		c.store.link.logger.Warn("a name is not registered; calls wait for it", "name", c.name)
 	}
 	c.target.Store(next)
 	close(old.over)
+	if errors.Is(absent, ErrNotRegistered) {
+		c.store.link.logger.Warn("a name is not registered; calls wait for it", "name", c.name)
+	}
 	if old.client != nil {
 		c.goroutines.Go(func() { c.retire(old.client) })
 	}

@@ -21,8 +21,8 @@ import (
 	"github.com/wasmlane/wasmlane/internal/logtest"
 )
 
-// testTTL is etcd's least.
-const testTTL = 2 * time.Second
+// shortTTL is for tests in which a lease runs out or must be renewed. On a busy machine it may run out unasked.
+const shortTTL = 2 * time.Second
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -54,22 +54,28 @@ type server struct {
 	t                   *testing.T
 	dir, address, peers string
 	cmd                 *exec.Cmd
+	// ttl is that of the processes that connect next.
+	ttl time.Duration
 }
 
 func startServer(t *testing.T) *server {
 	t.Parallel()
-	s := &server{t: t, dir: t.TempDir(), address: freeAddress(t), peers: freeAddress(t)}
+	s := &server{t: t, dir: t.TempDir(), address: freeAddress(t), peers: freeAddress(t), ttl: time.Hour}
 	s.start()
 	t.Cleanup(s.kill)
 	return s
 }
 
 // freeAddress stays below the ports that the kernel hands out, so that it is still free after a restart.
+// Holding the UDP port of that number keeps other tests from it meanwhile.
 func freeAddress(t *testing.T) string {
 	for range 100 {
-		if l, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", 10000+rand.IntN(10000))); err == nil {
-			defer l.Close()
-			return l.Addr().String()
+		if held, err := net.ListenPacket("udp", fmt.Sprint("127.0.0.1:", 18000+rand.IntN(2000))); err == nil {
+			t.Cleanup(func() { held.Close() })
+			if l, err := net.Listen("tcp", held.LocalAddr().String()); err == nil {
+				defer l.Close()
+				return l.Addr().String()
+			}
 		}
 	}
 	t.Fatal("no free port")
@@ -80,7 +86,7 @@ func (s *server) start() {
 	s.t.Helper()
 	clients, peers := "http://"+s.address, "http://"+s.peers
 	var output logtest.Buffer
-	s.cmd = exec.Command("etcd", "--data-dir", filepath.Join(s.dir, "data"), "--listen-client-urls", clients, "--advertise-client-urls", clients,
+	s.cmd = exec.Command("etcd", "--unsafe-no-fsync", "--heartbeat-interval", "20", "--election-timeout", "200", "--data-dir", filepath.Join(s.dir, "data"), "--listen-client-urls", clients, "--advertise-client-urls", clients,
 		"--listen-peer-urls", peers, "--initial-advertise-peer-urls", peers, "--initial-cluster", "default="+peers)
 	s.cmd.Stderr = &output
 	if err := s.cmd.Start(); err != nil {
@@ -117,7 +123,7 @@ type process struct {
 
 func (s *server) connect() process {
 	log := &logtest.Buffer{}
-	store, err := New(s.client(), Config{TTL: testTTL, Logger: slog.New(slog.NewTextHandler(log, nil))})
+	store, err := New(s.client(), Config{TTL: s.ttl, Logger: slog.New(slog.NewTextHandler(log, nil))})
 	must(s.t, err)
 	s.t.Cleanup(func() { store.Close() })
 	return process{store, log}

@@ -61,7 +61,9 @@ func TestJoinSurvivesARestart(t *testing.T) {
 	for name, meanwhile := range outages {
 		t.Run(name, func(t *testing.T) {
 			s := startServer(t)
+			s.ttl = shortTTL // A renewal finds that the keys are lost.
 			early := s.connect()
+			s.ttl = time.Hour
 			ranks := []<-chan error{early.startRank(t, 2, 3, time.Minute)}
 			early.awaitEntries(t, func(count int64) bool { return count > 0 })
 			s.kill()
@@ -79,7 +81,10 @@ func TestJoinSurvivesARestart(t *testing.T) {
 
 func TestAbsentRankIsNamed(t *testing.T) {
 	s := startServer(t)
-	for _, done := range []<-chan error{s.connect().startRank(t, 1, 3, 3*time.Second), s.connect().startRank(t, 2, 3, 3*time.Second)} {
+	patient, hasty := s.connect(), s.connect()
+	waiting := patient.startRank(t, 1, 3, time.Minute)
+	hasty.awaitEntries(t, func(count int64) bool { return count > 0 })
+	for _, done := range []<-chan error{waiting, hasty.startRank(t, 2, 3, 3*time.Second)} {
 		err := <-done
 		if failure, ok := errors.AsType[*group.Error](err); !ok || !errors.Is(err, group.ErrAbsent) || !slices.Equal(failure.Ranks, []int{0}) {
 			t.Errorf("got %v; want rank 0 absent", err)

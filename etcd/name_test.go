@@ -107,7 +107,10 @@ func TestClientFollowsAPlannedMoveAndBack(t *testing.T) {
 
 func TestOnlyIdempotentCallsAreRepeatedAtTheNextHolder(t *testing.T) {
 	s := startServer(t)
-	a, c := s.serve("a"), s.connect().dial(t)
+	a := s.serve("a")
+	s.ttl = shortTTL // It is how long the client lets calls go on at the old holder.
+	c := s.connect().dial(t)
+	s.ttl = time.Hour
 	once := inBackground(func() ([]byte, error) { return c.Call(soon(t), "slow", nil) })
 	repeatable := inBackground(func() ([]byte, error) { return c.CallIdempotent(soon(t), "slow", nil) })
 	<-a.entered
@@ -124,6 +127,7 @@ func TestOnlyIdempotentCallsAreRepeatedAtTheNextHolder(t *testing.T) {
 
 func TestACallLeavesADeadHolder(t *testing.T) {
 	s := startServer(t)
+	s.ttl = shortTTL
 	a, c := s.serve("a"), s.connect().dial(t)
 	e, err := c.Endpoint(soon(t))
 	must(t, err)
@@ -145,6 +149,7 @@ func TestNamesSurviveARestart(t *testing.T) {
 	for name, meanwhile := range outages {
 		t.Run(name, func(t *testing.T) {
 			s := startServer(t)
+			s.ttl = shortTTL
 			for other, i := s.client(), 0; i < 20; i++ { // An etcd that starts afresh is then at an earlier revision.
 				_, err := other.Put(soon(t), "other", "")
 				must(t, err)
@@ -157,7 +162,7 @@ func TestNamesSurviveARestart(t *testing.T) {
 			meanwhile(s)
 			s.start()
 			a.awaitLog(t, "answers again")
-			time.Sleep(2 * testTTL)
+			time.Sleep(2 * shortTTL)
 			awaitHolder(t, s.connect().dial(t), "a")
 			s.serve("b")
 			awaitHolder(t, c, "b")
@@ -167,9 +172,11 @@ func TestNamesSurviveARestart(t *testing.T) {
 
 func TestALostLeaseDoesNotTakeTheNameBack(t *testing.T) {
 	s := startServer(t)
+	s.ttl = 4 * shortTTL // A renewal finds the loss.
 	a := s.serve("a")
 	leases, err := a.client.Leases(soon(t))
 	must(t, err)
+	s.ttl = time.Hour
 	b := s.serve("b")
 	_, err = a.client.Revoke(soon(t), leases.Leases[0].ID)
 	must(t, err)

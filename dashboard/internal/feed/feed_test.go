@@ -21,17 +21,17 @@ import (
 const (
 	patience = 3 * time.Second
 	interval = 500 * time.Millisecond
-	deadline = 30 * time.Second
+	deadline = time.Minute
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // A rig serves a feed and records what it costs and whom it has let go.
 type rig struct {
-	url                 string
-	frame               []byte
-	snapshots, rendered atomic.Int64
-	ended               sync.Map
+	url                          string
+	frame                        []byte
+	snapshots, rendered, serving atomic.Int64
+	ended                        sync.Map
 }
 
 func (r *rig) Render(*monitor.Round) ([]byte, error) {
@@ -48,6 +48,8 @@ func newRig(t *testing.T, frameSize int) *rig {
 	r := &rig{frame: bytes.Repeat([]byte("x"), frameSize)}
 	f := feed.Feed{Patience: patience, Watcher: monitor.New(r)}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		r.serving.Add(1)
+		defer r.serving.Add(-1)
 		f.Serve(t.Context(), w, request, r)
 		r.ended.Store(request.URL.RawQuery, true)
 	}))
@@ -87,11 +89,12 @@ func (r *rig) hasEnded(name string) bool {
 	return ended
 }
 
+// awaitEnd waits until the named viewer has been let go, and no other is left.
 func (r *rig) awaitEnd(t *testing.T, name string) {
 	t.Helper()
-	for start := time.Now(); !r.hasEnded(name); time.Sleep(10 * time.Millisecond) {
+	for start := time.Now(); !r.hasEnded(name) || r.serving.Load() > 0; time.Sleep(10 * time.Millisecond) {
 		if time.Since(start) > deadline {
-			t.Fatalf("viewer %s is still being fed", name)
+			t.Fatalf("viewer %s, or another, is still being fed", name)
 		}
 	}
 }

@@ -4,63 +4,9 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/wasmlane/wasmlane/dashboard/internal/monitor"
 )
-
-// A chart is drawn in these units, and the browser stretches it to fit.
-const (
-	chartWidth  = 1200
-	chartHeight = 100
-	chartBox    = "0 0 1200 100"
-	chartGrid   = "M0 0H1200M0 50H1200M0 100H1200"
-)
-
-// windows lists the times that charts can cover.
-var windows = []time.Duration{30 * time.Second, time.Minute, 2 * time.Minute, monitor.Window}
-
-// A timeAxis divides a window into steps. They are fixed to the clock, so that a line keeps its shape as it moves left.
-type timeAxis struct {
-	start time.Time
-	step  time.Duration
-	steps int
-}
-
-// axis widens as history gathers, so that a new page's charts are not mostly blank.
-func (s scene) axis() timeAxis {
-	window := s.window
-	if window == 0 {
-		var known time.Duration
-		for _, node := range s.nodes() {
-			if len(node.History) > 0 {
-				known = max(known, s.round.Taken.Sub(node.History[0].From))
-			}
-		}
-		shorter, _ := slices.BinarySearch(windows, known)
-		window = windows[min(shorter, len(windows)-1)]
-	}
-	step := max(window/120, time.Second/2)
-	return timeAxis{start: s.round.Taken.Truncate(step).Add(step - window), step: step, steps: int(window / step)}
-}
-
-func (a timeAxis) window() time.Duration { return a.step * time.Duration(a.steps) }
-
-// position counts steps from the axis's start.
-func (a timeAxis) position(t time.Time) float64 { return float64(t.Sub(a.start)) / float64(a.step) }
-
-// A measure is something to chart.
-type measure struct {
-	title, note string
-	// each gives a span's values, by the name and kind of their lines.
-	each   func(span monitor.Span, give func(name, kind string, value float64))
-	format func(float64) string
-	// top rounds the largest value up to the chart's upper edge.
-	top                func(float64) float64
-	filled, marksSwaps bool
-}
 
 // A series is one line of a chart.
 type series struct {
@@ -147,53 +93,4 @@ func (c *chart) add(node *monitor.Sample) {
 			}
 		}
 	}
-}
-
-// paths draws steps, because each value is a mean. area is line, closed along the bottom.
-func (c *chart) paths(s *series) (line, area string) {
-	var lines, areas, run strings.Builder
-	var began, level int
-	for step := 0; step <= len(s.values); step++ {
-		x, known := step*chartWidth/len(s.values), step < len(s.values) && !math.IsNaN(s.values[step])
-		if !known {
-			if run.Len() > 0 {
-				run.WriteString("H" + strconv.Itoa(x))
-				lines.WriteString(run.String())
-				areas.WriteString(run.String() + "V" + strconv.Itoa(chartHeight) + "H" + strconv.Itoa(began))
-				run.Reset()
-			}
-			continue
-		}
-		// Rounding up keeps a trickle distinct from nothing.
-		y := chartHeight - int(math.Ceil(chartHeight*s.values[step]/c.edge))
-		if run.Len() == 0 {
-			began = x
-			run.WriteString("M" + strconv.Itoa(x) + " " + strconv.Itoa(y))
-		} else if y != level {
-			run.WriteString("H" + strconv.Itoa(x) + "V" + strconv.Itoa(y))
-		}
-		level = y
-	}
-	return lines.String(), areas.String()
-}
-
-// readings writes out a series for the readout at the pointer.
-func (c *chart) readings(s *series) string {
-	texts := make([]string, len(s.values))
-	for step, value := range s.values {
-		if !math.IsNaN(value) {
-			texts[step] = c.format(value)
-		}
-	}
-	return strings.Join(texts, "|")
-}
-
-// swapMarks returns a path with an upright line wherever the policy was replaced.
-func swapMarks(axis timeAxis, history []monitor.Span) (path string) {
-	for _, span := range history {
-		if middle := (axis.position(span.From) + axis.position(span.To)) / 2; span.Swapped && middle >= 0 {
-			path += "M" + strconv.Itoa(int(middle*chartWidth)/axis.steps) + " 0V" + strconv.Itoa(chartHeight)
-		}
-	}
-	return path
 }

@@ -7,6 +7,18 @@ import (
 	"github.com/wasmlane/wasmlane/dashboard/internal/monitor"
 )
 
+// A measure is something to chart.
+type measure struct {
+	title, note string
+	// each gives a span's values.
+	each   func(span monitor.Span, give give)
+	format func(float64) string
+	// top rounds the largest value up to the chart's upper edge.
+	top                func(float64) float64
+	filled, marksSwaps bool
+}
+
+// give takes one value, with the name and kind of its line.
 type give = func(name, kind string, value float64)
 
 var (
@@ -64,12 +76,4 @@ func roundUpDecimal(least float64) func(float64) float64 {
 		}
 		return 10 * power
 	}
-}
-
-// windowText gives "30s" or "2m".
-func windowText(d time.Duration) string {
-	if d%time.Minute == 0 {
-		return count(int(d/time.Minute)) + "m"
-	}
-	return count(int(d/time.Second)) + "s"
 }
