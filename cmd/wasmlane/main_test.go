@@ -33,8 +33,8 @@ func TestMain(m *testing.M) {
 	binary = filepath.Join(dir, "wasmlane")
 	mustRun("go", "build", "-buildvcs=false", "-ldflags=-s", "-o", binary, ".")
 	// The tests have a cache of compiled policies to themselves, but share the user's Go cache.
-	goCache := strings.TrimSpace(mustRun("go", "env", "GOCACHE"))
-	for name, value := range map[string]string{"WASMLANE_KEY": strings.Repeat("5a", 32), "XDG_CACHE_HOME": dir, "GOCACHE": goCache} {
+	cache, goCache := filepath.Join(dir, "cache"), strings.TrimSpace(mustRun("go", "env", "GOCACHE"))
+	for name, value := range map[string]string{"WASMLANE_KEY": strings.Repeat("5a", 32), "XDG_CACHE_HOME": cache, "GOCACHE": goCache} {
 		if err := os.Setenv(name, value); err != nil {
 			log.Panic(err)
 		}
@@ -42,6 +42,9 @@ func TestMain(m *testing.M) {
 	// Otherwise all the processes that start together would compile these.
 	for _, name := range []string{stock.Default, stock.PreferTCP, stock.PreferSHM} {
 		mustRun(binary, "plugin", "check", "stock:"+name)
+	}
+	if _, err := os.Stat(filepath.Join(cache, "wasmlane")); err != nil {
+		log.Panicf("compiled policies are not cached: %v", err)
 	}
 	// Most tests only wait for a process. The command line is parsed later, and so overrides this.
 	if err := flag.Set("test.parallel", "4"); err != nil {
