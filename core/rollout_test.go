@@ -10,7 +10,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wasmlane/wasmlane/internal/clock"
 	"github.com/wasmlane/wasmlane/plugins"
 	"github.com/wasmlane/wasmlane/plugins/recording"
 	"github.com/wasmlane/wasmlane/plugins/stock"
@@ -148,7 +147,7 @@ func TestCanaryGovernsItsShare(t *testing.T) {
 func TestRisingErrorsRollAWatchedPolicyBack(t *testing.T) {
 	t.Parallel()
 	var log logBook
-	p := pairOnSHM(t, Config{PolicyInterval: 20 * time.Millisecond, Logger: log.logger()}, Config{})
+	p := pairOnSHM(t, Config{PolicyInterval: time.Hour, Logger: log.logger()}, Config{})
 	// The server stands for a job that suffers when its requests come by TCP.
 	p.server.HandleCall("work", func(context.Context, Call) ([]byte, error) {
 		if p.out.Snapshot().Plan.Ordered != "shm" {
@@ -156,13 +155,13 @@ func TestRisingErrorsRollAWatchedPolicyBack(t *testing.T) {
 		}
 		return nil, nil
 	})
-	ctx, stop := context.WithCancel(soon(t))
-	defer stop()
-	go func() {
-		for clock.Sleep(ctx, time.Millisecond) {
-			_, _ = p.out.Call(ctx, "work", nil) // The node counts the failures.
+	// The test makes the ticks, so that each has a call in it however slow the machine is.
+	tick := func(count int) {
+		for range count {
+			_, _ = p.out.Call(soon(t), "work", nil) // The node counts the failures.
+			p.client.reviewPolicy(p.client.Endpoints())
 		}
-	}()
+	}
 	file, tcp := filepath.Join(t.TempDir(), "policy.wasm"), stockWasm(t, stock.PreferTCP)
 	put := func(wasm []byte) {
 		must(t, os.WriteFile(file+".new", wasm, 0o600))
@@ -170,10 +169,12 @@ func TestRisingErrorsRollAWatchedPolicyBack(t *testing.T) {
 	}
 	put(stockWasm(t, stock.Default))
 	must(t, p.client.WatchPolicy(file))
-	eventually(t, "some quiet ticks", func() bool { return p.client.Snapshot().Policy.Calls > 5 })
+	tick(5)
 
-	events := p.client.Events(ctx)
+	events := p.client.Events(soon(t))
 	put(tcp)
+	awaitOrdered(t, p.out, "tcp/lo")
+	tick(10)
 	awaitRollback(t, events, "errors rose")
 	awaitOrdered(t, p.out, "shm")
 	eventually(t, "the log line", func() bool { return log.count("policy prefer-tcp was rolled back to default: errors rose") == 1 })
@@ -182,7 +183,6 @@ func TestRisingErrorsRollAWatchedPolicyBack(t *testing.T) {
 	eventually(t, "the file to be missed", func() bool { return recorded(p.client, "watch policy") > 0 })
 	put(tcp)
 	time.Sleep(200 * time.Millisecond) // A load would have begun by now, and come before the next.
-	stop()
 	put(steerableWasm(t))
 	eventually(t, "the next version", func() bool { return p.client.Snapshot().Policy.Name == "steerable" })
 	wantOutcomes(t, p.client, plugins.Loaded, plugins.Loaded, plugins.RolledBack, plugins.Loaded)
