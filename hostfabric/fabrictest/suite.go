@@ -19,6 +19,7 @@ func Run(t *testing.T, driver hostfabric.Driver, address string, options hostfab
 		"a kept frame outlasts traffic":          keptFrameOutlastsTraffic,
 		"a close comes after the last frame":     closeComesLast,
 		"a retainer gives back what is not read": retainerGivesBack,
+		"a retainer puts frames of any size":     retainerPuts,
 		"moves need no help from the peer":       movesNeedNoHelp,
 		"a move needs the right":                 refusedWrite(hostfabric.Pinned.Remote, hostfabric.RemoteRead),
 		"a move stays in bounds":                 refusedWrite(pastTheEnd, hostfabric.RemoteWrite),
@@ -168,5 +169,22 @@ func retainerGivesBack(t *testing.T, from, to *End) {
 	retainer.Unread(func(frame []byte) { unread = append(unread, string(frame)) })
 	if !slices.Equal(unread, []string{"a", "bc"}) {
 		t.Fatalf("unread = %q", unread)
+	}
+}
+
+func retainerPuts(t *testing.T, from, to *End) {
+	retainer, ok := from.Lane.(hostfabric.Retainer)
+	if !ok {
+		t.Skip("the session keeps this lane's frames")
+	}
+	exchange(t, from, to, mixedFrames(3, 1, 1)) // Put leaves it to Post to find room.
+	const words, text = "\x01\x00\x00\x00\x00\x00\x00\x00\x02\x00\x00\x00\x00\x00\x00\x00", "abcdefghijklmnopqrstuvwxyz"
+	for _, head := range []string{"", "HEAD"} {
+		for size := range len(text) {
+			if !retainer.Put(1, 2, []byte(head), []byte(text[:size])) {
+				t.Fatalf("no room for %d bytes", size)
+			}
+			expect(t, to, []hostfabric.Frame{{Head: []byte(words + head + text[:size])}})
+		}
 	}
 }

@@ -44,25 +44,24 @@ func (p *producer) put(head, body []byte) error {
 			return err
 		}
 	}
-	p.fill(p.frame(), head, body)
+	p.fill(0, head, body)
 	p.publish(length)
 	p.prefetch(length)
 	return nil
 }
 
-func (p *producer) fill(frame, head, body []byte) {
-	frame = frame[copy(frame, head):]
-	if p.route.pastCaches && len(body) >= minStreamed {
-		cpu.CopyPastCaches(frame, body)
+func (p *producer) fill(offset int, head, body []byte) {
+	if len(head) > 0 {
+		copy(p.place(offset, len(head)), head)
+	}
+	if place := p.place(offset+len(head), len(body)); len(body) >= minStreamed && p.route.pastCaches {
+		cpu.CopyPastCaches(place, body)
 	} else {
-		copy(frame, body)
+		copy(place, body)
 	}
 }
 
 func (p *producer) fits(length uint64) bool { return p.tail+recordSize(length)+markSize <= p.limit }
-
-// frame returns the place of the next frame, and whatever lies behind it.
-func (p *producer) frame() []byte { return p.data[p.tail%ringSize+markSize:] }
 
 // publish pairs with the consumer's load of the mark, after which it sees the frame and the cleared next mark.
 func (p *producer) publish(length uint64) {

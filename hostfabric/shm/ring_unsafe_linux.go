@@ -45,12 +45,12 @@ func ringIn(mapping []byte) ring {
 }
 
 func (r ring) mark(position uint64) *atomic.Uint64 {
-	return (*atomic.Uint64)(unsafe.Pointer(&r.data[position%ringSize&^(markSize-1)]))
+	return (*atomic.Uint64)(unsafe.Add(unsafe.Pointer(r.data), position%ringSize&^(markSize-1)))
 }
 
-// start returns the first bytes of the next frame. Those past its record must not be touched.
-func (p *producer) start() *[32]byte {
-	return (*[32]byte)(unsafe.Add(unsafe.Pointer(p.mark(p.tail)), markSize))
+// place returns length bytes from offset in the next frame, which fits has found room for.
+func (p *producer) place(offset, length int) []byte {
+	return unsafe.Slice((*byte)(unsafe.Add(unsafe.Pointer(p.mark(p.tail)), markSize+offset)), ringSize)[:length]
 }
 
 // clearMark needs no ordering of its own: the store that publishes the record before it follows.
