@@ -126,7 +126,7 @@ func (s *Session) failLocked(lane *Lane, cause error) {
 		return
 	}
 	if errors.Is(cause, fault.ErrProtocol) {
-		s.endLocked(fmt.Errorf("on lane %s: %w", lane.name, cause), true)
+		s.violatedLocked(lane, cause)
 		return
 	}
 	if errors.Is(cause, hostfabric.ErrPeerExited) && s.rx.farewell == nil {
@@ -147,6 +147,11 @@ func (s *Session) failLocked(lane *Lane, cause error) {
 	s.bulk.LaneLost()
 	s.unstickLocked()
 	s.task.Wake()
+}
+
+// violatedLocked ends the session for something that came on a lane.
+func (s *Session) violatedLocked(lane *Lane, cause error) {
+	s.endLocked(fmt.Errorf("on lane %s: %w", lane.name, cause), true)
 }
 
 func (s *Session) bestLaneLocked(except *Lane) (best *Lane) {

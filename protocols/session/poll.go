@@ -1,8 +1,6 @@
 package session
 
 import (
-	"fmt"
-
 	"github.com/wasmlane/wasmlane/internal/cpu"
 	"github.com/wasmlane/wasmlane/internal/progress"
 )
@@ -16,9 +14,8 @@ const (
 	streamRest = 128
 	restBelow  = 4 << 10
 	caughtUp   = 12 << 10
-	// StepLocked looks at a lane stepTries times, and declines once in stepRun calls.
-	stepTries = 4
-	stepRun   = 256
+	// So does one who has caught up with restAbove of a chunk to come: an empty read takes the socket's lock from the writer.
+	restAbove = 128 << 10
 	// A caller who never finds the lane empty keeps its lease by taking keepingUp bytes in each tick.
 	keepingUp = 128 << 10
 	// closeLooks is how often one poll looks at an empty ring in a conversation.
@@ -97,13 +94,20 @@ func (s *Session) pollLaneLocked(lane *Lane) {
 	}
 	for lane.next < lane.count && !rx.pass.paused {
 		if err := s.acceptLocked(lane); err != nil {
-			s.endLocked(fmt.Errorf("on lane %s: %w", lane.name, err), true)
+			s.violatedLocked(lane, err)
 			return
 		}
 	}
 	rx.pass.paused = false
 	rx.pass.more = rx.pass.more || lane.chunk.left > 0
-	if lane.retainer == nil && lane.received-lane.acked >= ackEvery {
+	if lane.retainer == nil {
+		s.acknowledgeLocked(lane)
+	}
+}
+
+// acknowledgeLocked now and then lets the peer drop what it keeps for replay.
+func (s *Session) acknowledgeLocked(lane *Lane) {
+	if lane.received-lane.acked >= ackEvery {
 		lane.acked = lane.received
 		s.reportLocked()
 	}
@@ -131,6 +135,9 @@ func (s *Session) fetchLocked(lane *Lane) bool {
 	var err error
 	if lane.chunk.left > 0 {
 		err = s.readChunkLocked(lane)
+		if lane.chunk.left >= restAbove {
+			lane.resting = streamRest
+		}
 	}
 	for looks := s.looksLocked(lane); looks > 0 && n == 0 && lane.chunk.left == 0 && err == nil; looks-- {
 		n, err = lane.driver.Poll(batch)
@@ -206,32 +213,6 @@ func (s *Session) endTurnLocked() {
 // PauseLocked ends a caller's poll after this frame, which it was waiting for.
 // The next frames stay on the lane, where its next call can take them without a copy.
 func (s *Session) PauseLocked() { s.rx.pass.paused = !s.rx.pass.library }
-
-// StepLocked takes frames from the peer's ordered lane until one of them causes
-// PauseLocked, or none comes for a moment. It is a short cut for a caller who holds
-// the lease and expects the very next frame, and may do nothing.
-func (s *Session) StepLocked() {
-	rx := &s.rx
-	// Now and then the caller must poll in full, for the other lanes' sake.
-	if rx.steps++; rx.current == nil || rx.steps%stepRun == 0 || s.tx.work.Load() || s.bulk.Pending() || !s.task.Leased() {
-		return
-	}
-	rx.pass.alone = true
-	// To give up now would cost the caller more than the rest does.
-	for lane := rx.current; lane.next == lane.count && lane.resting > 0; lane.resting-- {
-		cpu.Pause()
-	}
-	for tries := 0; tries < stepTries && rx.current != nil && !rx.gotData; tries++ {
-		s.pollLaneLocked(rx.current)
-	}
-	if rx.gotData {
-		s.endTurnLocked()
-	}
-	s.task.Polled(rx.pass.activity)
-	if rx.farewell != nil {
-		s.task.Summon()
-	}
-}
 
 // Arm implements progress.Source.
 func (src *source) Arm() bool {

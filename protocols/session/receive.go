@@ -24,7 +24,7 @@ type receiver struct {
 	gotData bool
 	// taken is about how much has come since a pass last showed that its caller keeps up.
 	taken int
-	steps uint
+	peeks uint
 	jobs  fifo.Queue[Job]
 	// unkeep releases the view that a slow handler holds.
 	unkeep func()

@@ -34,7 +34,7 @@ func (s *Stream) Read(p []byte) (int, error) {
 		}
 		s.waiting, s.filled = p, 0
 		arrived := s.readable.Ticket()
-		session.StepLocked()
+		s.catchLocked()
 		session.Unlock()
 
 		if !arrived.Ready() && session.Wait(ctx, "", arrived) != nil {
@@ -46,6 +46,15 @@ func (s *Stream) Read(p []byte) (int, error) {
 		if s.filled > 0 {
 			return s.filled, nil
 		}
+	}
+}
+
+// catchLocked takes the next frame off the lane, if it is this stream's. A bad one is left for Receive to refuse.
+func (s *Stream) catchLocked() {
+	session := s.protocol.session
+	if id, data, ok := session.PeekLocked(wire.StreamData); ok && id == s.id && s.admitsLocked(data) {
+		s.deliverLocked(data)
+		session.TakeLocked(wire.StreamData, len(data))
 	}
 }
 
@@ -63,9 +72,19 @@ func (s *Stream) takeLocked(p []byte) (n int) {
 }
 
 func (s *Stream) onDataLocked(data []byte) error {
-	if s.received += uint64(len(data)); s.received > s.granted || s.readErr != nil || len(data) == 0 {
+	if !s.admitsLocked(data) {
 		return fault.Violation("a stream's data is past its window or its end")
 	}
+	s.deliverLocked(data)
+	return nil
+}
+
+func (s *Stream) admitsLocked(data []byte) bool {
+	return s.received+uint64(len(data)) <= s.granted && s.readErr == nil && len(data) > 0
+}
+
+func (s *Stream) deliverLocked(data []byte) {
+	s.received += uint64(len(data))
 	if s.waiting != nil {
 		s.filled = copy(s.waiting, data)
 		data, s.waiting = data[s.filled:], nil
@@ -76,7 +95,6 @@ func (s *Stream) onDataLocked(data []byte) error {
 	if len(data) > 0 {
 		s.queue.Push(nil, data)
 	}
-	return nil
 }
 
 func (s *Stream) consumeLocked(n int) {

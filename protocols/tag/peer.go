@@ -31,8 +31,6 @@ type Peer struct {
 	ended error
 	// entries counts its receives and messages in the matcher's queues. It changes under Matcher.mu.
 	entries atomic.Int32
-	// direct is guarded by the session's lock.
-	direct direct
 }
 
 // NewPeer adds the protocol to s.
@@ -90,9 +88,6 @@ func (msg *message) cost() int { return int(wire.Tag.Cost(msg.size)) }
 
 // Receive implements session.Protocol.
 func (p *Peer) Receive(kind wire.Kind, tag uint64, body []byte) error {
-	if p.direct.open && p.catchLocked(kind, tag, body) {
-		return nil
-	}
 	if kind == wire.TagOffer {
 		return p.onOffer(tag, body)
 	}
