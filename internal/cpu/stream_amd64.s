@@ -19,7 +19,8 @@ line:
 	ADDQ   $64, DI
 	DECQ   CX
 	JNZ    line
+	RET
 
-	// Streaming stores are not ordered with the store that will publish them.
+TEXT ·storeFence(SB), NOSPLIT, $0-0
 	SFENCE
 	RET
