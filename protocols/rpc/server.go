@@ -92,11 +92,7 @@ func (s *server) Receive(kind wire.Kind, id uint64, body []byte) error {
 		return r.pullLocked(descriptor)
 	}
 	r.request = bytes.Clone(fields.Rest)
-	if r.keys == nil && r.method.quickRuns.Load() >= inlineAfter {
-		s.session.LaterLocked(r)
-	} else {
-		s.config.Engine.Go(r.serve)
-	}
+	r.startLocked()
 	return nil
 }
 
@@ -163,7 +159,16 @@ func (r *run) TransferredLocked(err error) {
 		r.finishLocked()
 		return
 	}
-	r.server.config.Engine.Go(r.serve)
+	r.startLocked()
+}
+
+// startLocked has the handler run, now that the request is whole.
+func (r *run) startLocked() {
+	if r.keys == nil && r.method.quickRuns.Load() >= inlineAfter {
+		r.server.session.LaterLocked(r)
+	} else {
+		r.server.config.Engine.Go(r.serve)
+	}
 }
 
 // RunLocked implements session.Job.
@@ -175,30 +180,29 @@ func (r *run) RunLocked() {
 	}
 	s.inline = true
 	s.session.Unlock()
-	r.answer()
+	reply, large := r.answer()
 	s.session.Resume()
 	s.inline = false
-	r.finishLocked()
+	r.concludeLocked(reply, large)
 }
 
 func (r *run) serve() {
-	r.answer()
+	reply, large := r.answer()
 	r.server.session.Served()
 	r.server.session.Lock()
 	defer r.server.session.Unlock()
-	r.finishLocked()
+	r.concludeLocked(reply, large)
 }
 
-// answer runs the handler and sends its result. A failure to send needs no
-// report: the caller has given up, or hears that the endpoint has ended.
-func (r *run) answer() {
+// answer runs the handler and sends its result, unless that is large. A failure to send
+// needs no report: the caller has given up, or hears that the endpoint has ended.
+func (r *run) answer() (reply []byte, large bool) {
 	s, start := r.server, cpu.Now()
 	if r.ctx.Err() != nil {
-		return
+		return nil, false
 	}
 	reply, err := r.method.handler(r.ctx, s.config.Owner, r.request, r.keys)
-	eager := s.session.Eager(sdk.OpCall, len(reply))
-	if cpu.Now()-start > quickRun || !eager {
+	if cpu.Now()-start > quickRun {
 		r.method.quickRuns.Store(0)
 	} else if r.method.quickRuns.Load() < inlineAfter {
 		r.method.quickRuns.Add(1)
@@ -207,12 +211,36 @@ func (r *run) answer() {
 	case err != nil:
 		head := wire.AppendWords(nil, uint64(s.config.Owner.Classify(err)), uint64(wire.VerdictOf(err)))
 		_ = s.session.Send(r.ctx, wire.ReplyError, r.id, head, []byte(fault.Printable(err.Error())))
-	case eager:
+	case s.session.Eager(sdk.OpCall, len(reply)):
 		_ = s.session.Send(r.ctx, wire.Reply, r.id, nil, reply)
 	default:
-		op, _ := s.transfers.Send(r.ctx, sdk.OpCall, wire.ReplyOffer, r.id, nil, nil, rendezvous.One(reply))
-		_ = op.Finish(r.ctx)
+		return reply, r.ctx.Err() == nil
 	}
+	return nil, false
+}
+
+// concludeLocked ends the run, or offers its large reply and leaves that to end it. No goroutine waits meanwhile.
+func (r *run) concludeLocked(reply []byte, large bool) {
+	if !large {
+		r.finishLocked()
+		return
+	}
+	s := r.server
+	var stop func() bool
+	offer, err := s.transfers.OfferLocked(sdk.OpCall, rendezvous.One(reply), func(error) {
+		stop()
+		r.finishLocked()
+	})
+	if err != nil {
+		r.finishLocked()
+		return
+	}
+	stop = context.AfterFunc(r.ctx, func() {
+		s.session.Lock()
+		defer s.session.Unlock()
+		s.transfers.AbortLocked(offer.ID, r.ctx.Err())
+	})
+	s.session.ControlLocked(wire.ReplyOffer, r.id, offer.Append(nil), nil)
 }
 
 func (r *run) finishLocked() {
