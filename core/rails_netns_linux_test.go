@@ -141,13 +141,19 @@ func TestNetnsTwoRailsAreNearlyTwiceOne(t *testing.T) {
 		// The rate is low, so that the limit sets the time even on a busy machine.
 		limitRate(t, 0, "40mbit")
 		limitRate(t, 1, "40mbit")
-		two := send(count, size)
-		useOneRail(e)
-		one := send(count, size)
 		megabits := func(d time.Duration) float64 { return count * size * 8 / 1e6 / d.Seconds() }
-		t.Logf("one rail %.1f Mbit/s, two %.1f: %.2f times", megabits(one), megabits(two), one.Seconds()/two.Seconds())
-		if megabits(one) > 40 || one.Seconds() < 1.8*two.Seconds() {
-			t.Error("want one rail within its limit of 40 Mbit/s, and two at 1.8 times that")
+		// A busy machine can only add time, so the best of each counts.
+		one, two := patience, patience
+		eventually(t, "two rails at 1.8 times the rate of one", func() bool {
+			e.replan()
+			two = min(two, send(count, size))
+			useOneRail(e)
+			one = min(one, send(count, size))
+			t.Logf("one rail %.1f Mbit/s, two %.1f: %.2f times", megabits(one), megabits(two), one.Seconds()/two.Seconds())
+			return one.Seconds() >= 1.8*two.Seconds()
+		})
+		if megabits(one) > 40 {
+			t.Error("want one rail within its limit of 40 Mbit/s")
 		}
 	})
 }
@@ -157,19 +163,21 @@ func TestNetnsSlowRailDoesNotHoldUpTheTail(t *testing.T) {
 		const count, size = 8, 2 << 20
 		_, e, send := twoRails(t, Config{})
 		limitRate(t, 0, "100mbit")
-		limitRate(t, 1, "100mbit")
-		useOneRail(e)
-		alone := send(count, size)
-		weigh(e, 1, 1)
-		send(1, 4*size)
-		limitRate(t, 1, "1mbit")
-		var took time.Duration
-		share := shareOf(e, "tcp/near1", func() { took = send(count, size) })
-		t.Logf("the fast rail alone %v, beside one at a hundredth of its rate %v, which was given %.3f of the bytes", alone, took, share)
-		// Waiting for an even share would take 50 times as long.
-		if share == 0 || took > alone*3/2 {
-			t.Error("want the slow rail used, and the transfers not held up")
-		}
+		// A busy machine holds up some tries, but cannot make one quick.
+		alone := patience
+		eventually(t, "the slow rail to be used, and the transfers not held up", func() bool {
+			limitRate(t, 1, "100mbit")
+			useOneRail(e)
+			alone = min(alone, send(count, size))
+			weigh(e, 1, 1)
+			even := shareOf(e, "tcp/near1", func() { send(1, 4*size) })
+			limitRate(t, 1, "1mbit")
+			var took time.Duration
+			share := shareOf(e, "tcp/near1", func() { took = send(count, size) })
+			t.Logf("the fast rail alone %v, beside one at a hundredth of its rate %v, which was given %.3f of the bytes after %.2f", alone, took, share, even)
+			// Waiting for an even share would take 50 times as long.
+			return even > 0.3 && share > 0 && took <= alone*3/2
+		})
 	})
 }
 
