@@ -7,6 +7,8 @@
 package message
 
 import (
+	"sync/atomic"
+
 	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/internal/budget"
 	"github.com/wasmlane/wasmlane/protocols/internal/fifo"
@@ -86,6 +88,8 @@ type Protocol struct {
 	scratch [wire.HeaderSize]byte
 
 	replyBytes int
+	// copiesAhead counts the large replies that are to be copied without another look at the peer.
+	copiesAhead atomic.Int32
 	// failure is the first refusal that no Flush has reported yet.
 	failure error
 }

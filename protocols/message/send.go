@@ -2,9 +2,7 @@ package message
 
 import (
 	"context"
-	"fmt"
 
-	"github.com/wasmlane/wasmlane/internal/bufpool"
 	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/protocols/loan"
 	"github.com/wasmlane/wasmlane/protocols/rendezvous"
@@ -50,45 +48,6 @@ func (p *Protocol) Lend(ctx context.Context, id ID, header []byte, payload *loan
 	return p.loans.Lend(ctx, packArg(id, header), header, payload, length)
 }
 
-// Reply is Send that never waits: what cannot leave now is copied, within a budget.
-func (p *Protocol) Reply(id ID, header, payload []byte) error {
-	if len(header) > MaxHeader {
-		return headerTooLarge(header)
-	}
-	if p.session.Eager(sdk.OpMessage, len(payload)) {
-		return p.session.Enqueue(wire.Message, packArg(id, header), header, payload)
-	}
-	return p.replyLarge(id, header, bufpool.Copy(payload))
-}
-
-func (p *Protocol) replyLarge(id ID, header []byte, payload *bufpool.Buffer) error {
-	p.session.Lock()
-	defer p.session.Unlock()
-	if p.replyBytes >= p.config.ReplyBytes {
-		payload.Free()
-		return fault.NotSent(fmt.Errorf("%w: %d bytes of replies wait for the peer", fault.ErrBudget, p.replyBytes))
-	}
-	announced := false
-	descriptor, err := p.transfers.OfferLocked(sdk.OpMessage, rendezvous.One(payload.B), func(err error) {
-		p.replyBytes -= len(payload.B)
-		payload.Free()
-		if err != nil && announced {
-			p.failLocked(err)
-		}
-	})
-	if err != nil {
-		return err
-	}
-	p.replyBytes += len(payload.B)
-	var head [rendezvous.DescriptorSize]byte
-	if err := p.session.Enqueue(wire.MessageOffer, packArg(id, header), descriptor.Append(head[:0]), header); err != nil {
-		p.transfers.WithdrawLocked(descriptor.ID, err)
-		return err
-	}
-	announced = true
-	return nil
-}
-
 func (p *Protocol) failLocked(err error) {
 	if p.failure == nil {
 		p.failure = err
@@ -104,6 +63,3 @@ func (p *Protocol) TakeFailure() error {
 	p.failure = nil
 	return err
 }
-
-// ReplyBytesLocked returns the size of the large replies that have yet to leave.
-func (p *Protocol) ReplyBytesLocked() int { return p.replyBytes }

@@ -88,6 +88,13 @@ func (t *Transfers) WithdrawLocked(id uint64, cause error) {
 	}
 }
 
+// ReplaceLocked has an offer that has not ended go on from a copy of its payload. The
+// old buffers are free when it returns.
+func (t *Transfers) ReplaceLocked(id uint64, same Buffers) {
+	t.session.WithdrawChunksLocked(id)
+	t.sources[id].data = same
+}
+
 // Cancel implements session.Owner.
 func (s *source) Cancel(cause error) {
 	t := s.transfers
