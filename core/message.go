@@ -25,8 +25,8 @@ type Message struct {
 }
 
 // Reply sends a message back and never blocks, so two peers cannot deadlock
-// through it. What cannot leave at once is copied to a queue. When that holds
-// Limits.Replies bytes, Reply fails with ErrNotSent and ErrBudget.
+// through it. What the peer does not take within a moment is copied to a queue. When
+// that holds Limits.Replies bytes, Reply fails with ErrNotSent and ErrBudget.
 func (m *Message) Reply(id HandlerID, header, payload []byte) error {
 	return m.Endpoint.reply(id, header, payload)
 }
