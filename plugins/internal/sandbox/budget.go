@@ -8,6 +8,7 @@ import (
 
 	"github.com/tetratelabs/wazero/api"
 
+	"github.com/wasmlane/wasmlane/internal/cpu"
 	"github.com/wasmlane/wasmlane/plugins/internal/metering"
 )
 
@@ -23,6 +24,10 @@ const (
 	startTime = time.Second
 	// compileTime leaves the largest module room on a busy machine. Other loads wait meanwhile.
 	compileTime = 5 * time.Minute
+
+	// A starting guest offers its core after each startStretch, startOffers times at most.
+	startOffers  = 8
+	startStretch = 400 * time.Microsecond
 
 	// sliceTime is the most that a slice of fuel, or a call to the host, can take.
 	sliceTime = 10 * time.Millisecond
@@ -47,8 +52,11 @@ type meter struct {
 	left time.Duration
 	// heard is zero until a call's first report, so that a quick call reads no clock.
 	heard time.Time
-	// worked is the workTime at that report.
+	// worked is the workTime at that report, if it was not the first.
 	worked time.Duration
+	// offers counts how often a start may still offer its core to others, as it last did at offered.
+	offers  int
+	offered time.Time
 }
 
 type meterKey struct{}
@@ -65,18 +73,29 @@ func (m *meter) reset(limit time.Duration) { m.left, m.heard = limit, time.Time{
 
 // spend charges the time since the last report.
 func (m *meter) spend(slices int) {
-	now, worked := time.Now(), workTime()
+	now, worked := time.Now(), time.Duration(0)
 	if !m.heard.IsZero() {
+		worked = workTime() // It takes a system call, which a quick hook is spared.
 		m.left -= charge(now.Sub(m.heard), worked-m.worked, slices)
 	}
 	if m.heard, m.worked = now, worked; m.left < 0 {
 		panic(errTime)
 	}
+	if m.offers > 0 && now.Sub(m.offered) > startStretch {
+		m.offerCore()
+	}
+}
+
+// offerCore breaks up a start, which takes about two milliseconds, for traffic that wants this core. The wait is free.
+func (m *meter) offerCore() {
+	cpu.Yield()
+	m.offers, m.offered = m.offers-1, time.Now()
+	m.heard, m.worked = m.offered, workTime()
 }
 
 // charge is the time that passed, but no more than the work can have taken, so that a pause of
 // the process does not cost a guest its budget. A wait for a processor counts only by a quarter.
-// worked means nothing if the goroutine has changed threads, and then seldom lies in its range.
+// worked means nothing at the second report or on another thread, and then seldom lies in its range.
 func charge(passed, worked time.Duration, slices int) time.Duration {
 	passed = min(passed, time.Duration(slices)*sliceTime)
 	if worked > 0 && worked < passed {

@@ -41,13 +41,19 @@ func (m *Module) Start(printLine func(string)) (*Instance, error) {
 		WithStdout(&in.output).WithStderr(&in.output).
 		WithSysWalltime().WithSysNanotime().WithRandSource(rand.Reader)
 
+	in.meter.offers = startOffers
+	defer func() { in.meter.offers = 0 }()
 	var version uint64
 	err := in.run(startTime, func() error {
-		ctx := experimental.WithMemoryAllocator(in.meter.ctx, experimental.MemoryAllocatorFunc(newMemory))
+		ctx := experimental.WithMemoryAllocator(in.meter.ctx, experimental.MemoryAllocatorFunc(func(initial, limit uint64) experimental.LinearMemory {
+			defer in.meter.offerCore()
+			return newMemory(initial, limit)
+		}))
 		module, err := m.runtime.InstantiateModule(ctx, m.code, config)
 		if err != nil {
 			return err
 		}
+		in.meter.offerCore()
 		in.module = module
 		if initialize := module.ExportedFunction("_initialize"); initialize != nil {
 			if _, err := initialize.Call(in.meter.ctx); err != nil {

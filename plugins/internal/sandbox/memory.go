@@ -1,12 +1,10 @@
 package sandbox
 
-import "github.com/tetratelabs/wazero/experimental"
-
 // A memory is a guest's linear memory. It has room to grow by half, as a Go guest
 // does while it starts, which would otherwise copy all of it.
 type memory struct{ bytes []byte }
 
-func newMemory(initial, limit uint64) experimental.LinearMemory {
+func newMemory(initial, limit uint64) *memory {
 	return &memory{make([]byte, initial, min(initial+initial/2, limit))}
 }
 
