@@ -71,7 +71,7 @@ func (c *Client) subject(op string) errlog.Subject {
 }
 
 // Send is Endpoint.Send, tried again if the message was not sent. Messages that
-// a dead server had not handled are lost with it; Flush on the Endpoint confirms them.
+// a dead server had not handled are lost with it; only a Call confirms that one was.
 func (c *Client) Send(ctx context.Context, id HandlerID, header []byte, payload ...[]byte) error {
 	return c.retry(ctx, false, func(e *Endpoint) error { return e.Send(ctx, id, header, payload...) })
 }

@@ -97,7 +97,6 @@ func open(given Config) (*Node, error) {
 			Lanes: config.Lanes, Encryption: string(config.Encryption), Expiry: config.SessionTimeout,
 		},
 		network:   config.network,
-		tags:      tag.NewMatcher(config.Limits.Backlog / 4),
 		errors:    errlog.New(config.Logger),
 		endpoints: map[uint64]*Endpoint{},
 		accepted:  map[string]*Endpoint{},
@@ -108,6 +107,7 @@ func open(given Config) (*Node, error) {
 	n.settings = describeSettings(given, config, n.keySource)
 	n.budgets.buffers = budget.New(config.Limits.Buffers)
 	n.budgets.backlog = budget.New(config.Limits.Backlog)
+	n.tags = tag.NewMatcher(n.budgets.backlog)
 	n.budgets.streams = budget.New(streamPeers * config.Limits.Streams)
 	n.budgets.sharedMemory = budget.New(config.Limits.SharedMemory)
 	checkSockets := func() {}

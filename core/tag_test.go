@@ -137,15 +137,60 @@ func TestTagsThatArrivedOutliveTheirSender(t *testing.T) {
 
 func TestTagsOfDepartedSendersAreBounded(t *testing.T) {
 	t.Parallel()
-	// A quarter of it holds two of the messages, and the 32 KiB that their endpoint counts for.
-	p := connect(t, Config{}, Config{Limits: Limits{Backlog: 4 * (25 + 32) << 10}})
-	for tag := range uint64(10) {
-		must(t, p.out.SendTag(soon(t), tag, payload(tag, 10<<10)))
+	// Each Backlog leaves room for two of the messages, and the 32 KiB that their endpoint counts for.
+	const room = (25 + 32) << 10
+	for backlog, depart := range map[int]func(pair){
+		room * 4 / 5: func(p pair) { must(t, p.out.Close()) },
+		room * 4:     func(p pair) { p.in.session.End(ErrPeerLost) },
+	} {
+		p := connect(t, Config{}, Config{Limits: Limits{Backlog: backlog}})
+		for tag := range uint64(10) {
+			must(t, p.out.SendTag(soon(t), tag, payload(tag, 10<<10)))
+		}
+		must(t, p.out.Flush(soon(t)))
+		depart(p)
+		eventually(t, "the drops to be reported", func() bool { return recorded(p.server, "was dropped") == 8 })
+		if oldest, _ := p.server.PeekTag(0, AnyTag); oldest.Tag != 8 {
+			t.Fatalf("the oldest that is left is %+v", oldest)
+		}
 	}
-	must(t, p.out.Close())
-	eventually(t, "the drops to be reported", func() bool { return recorded(p.server, "was dropped") == 8 })
-	if oldest, _ := p.server.PeekTag(0, AnyTag); oldest.Tag != 8 {
-		t.Fatalf("the oldest that is left is %+v", oldest)
+}
+
+func TestTagsOfSendersThatClosedHoldBackLaterOnesAndAreNotDropped(t *testing.T) {
+	t.Parallel()
+	const backlog, size = 16 << 20, 32 << 10
+	server, client := openNode(t, Config{Limits: Limits{Backlog: backlog}}), openNode(t, Config{})
+	address, sent := listen(t, server), 0
+	for range 6 {
+		e := dial(t, client, address)
+		// A send that is still under way when it returns has run out of credit.
+		for range backlog / 4 / size {
+			if op, err := e.tags.Send(soon(t), 1, [][]byte{make([]byte, size)}); op != nil || err != nil {
+				must(t, err)
+				op.Owner.Cancel(context.Canceled)
+				break
+			}
+			sent++
+		}
+		must(t, e.Close())
+		eventually(t, "the end of the endpoint", func() bool { return len(server.Snapshot().Endpoints) == 0 })
+	}
+	if sent*size < backlog/2 || sent*size >= 6*backlog/4 {
+		t.Fatalf("the senders got rid of %d bytes", sent*size)
+	}
+	for range sent {
+		_, err := server.RecvTag(soon(t), 1, ExactTag, make([]byte, size))
+		must(t, err)
+	}
+	eventually(t, "the budget to be free", func() bool { return server.budgets.backlog.Used() == 0 })
+}
+
+func TestCloseReportsTagsThatNobodyReceived(t *testing.T) {
+	t.Parallel()
+	p := connect(t, Config{}, Config{})
+	must(t, errors.Join(p.out.SendTag(soon(t), 7), p.out.SendTag(soon(t), 8), p.out.Flush(soon(t)), p.in.Close()))
+	if recorded(p.server, "nobody had received: 2, the first with tag 7") != 1 {
+		t.Fatalf("the receiver recorded %+v", p.server.Snapshot().Errors)
 	}
 }
 

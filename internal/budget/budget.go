@@ -38,6 +38,13 @@ func (b *Budget) Take(n int, w Waiter) bool {
 	return true
 }
 
+// Overdraw claims n units that are in use already, whether or not they fit.
+func (b *Budget) Overdraw(n int) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.used += n
+}
+
 // Give returns n units.
 func (b *Budget) Give(n int) {
 	b.mu.Lock()

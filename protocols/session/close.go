@@ -120,8 +120,8 @@ func (s *Session) endLocked(cause error, complain bool) {
 	tx.room.Fire()
 	tx.mu.Unlock()
 	s.plan.Store(&plan{})
-	s.returnCreditLocked()
 	for _, p := range s.protocols {
 		p.End(cause)
 	}
+	s.returnCreditLocked()
 }

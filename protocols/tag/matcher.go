@@ -6,17 +6,17 @@
 package tag
 
 import (
+	"math"
 	"net"
 	"sync"
 	"sync/atomic"
 
+	"github.com/wasmlane/wasmlane/internal/budget"
 	"github.com/wasmlane/wasmlane/internal/progress"
 )
 
 // A Matcher holds one node's posted receives and unexpected messages.
 type Matcher struct {
-	// orphanLimit bounds the messages that outlive their sessions.
-	orphanLimit int
 	// recent is the peer that a receive from any peer had best poll.
 	recent atomic.Pointer[Peer]
 	// arrived fires for probes, when a message is queued or a peer has gone.
@@ -28,8 +28,9 @@ type Matcher struct {
 	closed             bool
 	posted, unexpected queue
 	// shapes lists the kinds of posted receive, each of which costs an arrival one look-up.
-	shapes      []shape
-	orphanBytes int
+	shapes []shape
+	// ofClosed holds the messages whose senders closed their endpoints, and ofLost those whose sessions ended otherwise.
+	ofClosed, ofLost orphanage
 }
 
 type shape struct {
@@ -38,8 +39,15 @@ type shape struct {
 	count   int
 }
 
-// NewMatcher returns a matcher that keeps up to orphanLimit bytes of messages whose senders have gone.
-func NewMatcher(orphanLimit int) *Matcher { return &Matcher{orphanLimit: orphanLimit} }
+// NewMatcher returns a matcher for the sessions that share credit.
+func NewMatcher(credit *budget.Budget) *Matcher {
+	// Each session's first window comes on top of the budget, for which a quarter more leaves room.
+	quarter := credit.Limit() / 4
+	return &Matcher{
+		ofClosed: orphanage{limit: min(credit.Limit(), math.MaxInt-quarter) + quarter, credit: credit},
+		ofLost:   orphanage{limit: quarter},
+	}
+}
 
 func (m *Matcher) postLocked(e *entry) {
 	m.posted.push(e)

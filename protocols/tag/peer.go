@@ -3,12 +3,10 @@ package tag
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 
 	"github.com/wasmlane/wasmlane/internal/bufpool"
-	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/protocols/rendezvous"
 	"github.com/wasmlane/wasmlane/protocols/session"
 	"github.com/wasmlane/wasmlane/protocols/wire"
@@ -27,8 +25,9 @@ type Peer struct {
 	matcher   *Matcher
 	session   *session.Session
 	transfers *rendezvous.Transfers
-	// ended is guarded by Matcher.mu.
-	ended error
+	// ended and orphanage are set together, under Matcher.mu.
+	ended     error
+	orphanage *orphanage
 	// entries counts its receives and messages in the matcher's queues. It changes under Matcher.mu.
 	entries atomic.Int32
 }
@@ -132,55 +131,11 @@ func (m *Matcher) queueLocked(from pattern, size int) *message {
 	return msg
 }
 
-// orphanedPeer is about what an ended endpoint takes, which its last message keeps alive.
-const orphanedPeer = 32 << 10
-
-// End implements session.Protocol. The payloads that have come can still be
-// received. They hold no credit any more, so the oldest go when there are too many.
-func (p *Peer) End(cause error) {
-	m := p.matcher
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	p.ended = cause
-	m.recent.CompareAndSwap(p, nil)
-	m.failReceivesLocked(p, cause)
-	for _, e := range m.unexpected.from(p) {
-		m.orphanBytes += e.message.cost()
-	}
-	if p.entries.Load() > 0 {
-		m.orphanBytes += orphanedPeer
-	}
-	for e := range m.unexpected.all {
-		if m.orphanBytes <= m.orphanLimit {
-			break
-		}
-		if e.peer.ended != nil {
-			e.peer.Owner.Report(fmt.Errorf("%w: a message with tag %d was dropped, since nobody received it and its sender has gone", fault.ErrBudget, e.tag))
-			m.dequeueLocked(e.message)
-			e.message.recycle()
-		}
-	}
-}
-
 func (m *Matcher) dequeueLocked(msg *message) {
 	m.unexpected.remove(&msg.entry)
-	if left := msg.peer.entries.Add(-1); msg.peer.ended != nil {
-		if m.orphanBytes -= msg.cost(); left == 0 {
-			m.orphanBytes -= orphanedPeer
+	if left, o := msg.peer.entries.Add(-1), msg.peer.orphanage; o != nil {
+		if o.remove(msg.cost()); left == 0 {
+			o.remove(orphanedPeer)
 		}
-	}
-}
-
-// Discard drops the messages of a peer that has ended.
-func (p *Peer) Discard() {
-	// The session is done before its protocols have ended, and until then offers are in the queue.
-	p.session.Lock()
-	defer p.session.Unlock()
-	m := p.matcher
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	for _, e := range m.unexpected.from(p) {
-		m.dequeueLocked(e.message)
-		e.message.recycle()
 	}
 }
