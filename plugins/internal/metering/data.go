@@ -2,6 +2,7 @@ package metering
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -39,8 +40,8 @@ func (m *module) dataSection(r *reader) []byte {
 	var joined []segment
 	var end int64
 	for _, s := range segments {
-		if s.at < end {
-			return r.data // Where segments overlap, their order counts.
+		if s.at < end || s.at > math.MaxInt32 {
+			return r.data // Where segments overlap, their order counts. The compiler refuses the other.
 		}
 		if len(joined) == 0 || s.at-end > maxGap {
 			joined, end = append(joined, segment{start: s.start}), s.at

@@ -43,3 +43,12 @@ func TestCloseSegmentsBecomeOne(t *testing.T) {
 		t.Errorf("got the data section %x and %v, want two segments", sections[11], err)
 	}
 }
+
+func TestAddressesPastThirtyTwoBitsAreLeftToTheCompiler(t *testing.T) {
+	segment := slices.Concat([]byte{0, opI32Const}, bytes.Repeat([]byte{0xff}, 9), []byte{0, 0x0b, 1, 'x'})
+	section := slices.Concat([]byte{2}, segment, segment)
+	r := &reader{data: section}
+	if got := new(module).dataSection(r); r.err != nil || !bytes.Equal(got, section) {
+		t.Errorf("got the data section %x and %v, want it unchanged", got, r.err)
+	}
+}
