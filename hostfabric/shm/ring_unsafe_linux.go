@@ -50,7 +50,7 @@ func (r ring) mark(position uint64) *atomic.Uint64 {
 
 // place returns length bytes from offset in the next frame, which fits has found room for.
 func (p *producer) place(offset, length int) []byte {
-	return unsafe.Slice((*byte)(unsafe.Add(unsafe.Pointer(p.mark(p.tail)), markSize+offset)), ringSize)[:length]
+	return unsafe.Slice((*byte)(unsafe.Add(unsafe.Pointer(p.mark(p.tail)), markSize+offset)), length)
 }
 
 // clearMark needs no ordering of its own: the store that publishes the record before it follows.

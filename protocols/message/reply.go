@@ -81,7 +81,9 @@ func (r *largeReply) offer(id ID, header, payload []byte) error {
 	if err != nil {
 		return err
 	}
-	p.replyBytes += r.size
+	if p.replyBytes += r.size; r.copy == nil {
+		p.transfers.UnpinnedLocked(descriptor.ID)
+	}
 	var head [rendezvous.DescriptorSize]byte
 	if err := p.session.Enqueue(wire.MessageOffer, packArg(id, header), descriptor.Append(head[:0]), header); err != nil {
 		p.transfers.WithdrawLocked(descriptor.ID, err)

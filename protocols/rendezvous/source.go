@@ -26,7 +26,7 @@ type source struct {
 	data      Buffers
 	wanted    spans
 	queued    bool
-	// copy says that the receiver cannot read chunks where they lie.
+	// copy says that the receiver cannot, or must not, read chunks where they lie.
 	copy bool
 	// whenDone, if set, takes the result in place of a waiting caller.
 	whenDone func(error)
@@ -88,12 +88,11 @@ func (t *Transfers) WithdrawLocked(id uint64, cause error) {
 	}
 }
 
-// ReplaceLocked has an offer that has not ended go on from a copy of its payload. The
-// old buffers are free when it returns.
-func (t *Transfers) ReplaceLocked(id uint64, same Buffers) {
-	t.session.WithdrawChunksLocked(id)
-	t.sources[id].data = same
-}
+// UnpinnedLocked has a new offer's chunks copied on every lane, so that ReplaceLocked may follow.
+func (t *Transfers) UnpinnedLocked(id uint64) { t.sources[id].copy = true }
+
+// ReplaceLocked has an offer that has not ended go on from a copy of its payload, and frees the old buffers.
+func (t *Transfers) ReplaceLocked(id uint64, same Buffers) { t.sources[id].data = same }
 
 // Cancel implements session.Owner.
 func (s *source) Cancel(cause error) {

@@ -27,11 +27,12 @@ type client struct {
 
 type call struct {
 	session.Op
-	client  *client
-	id      uint64
-	reply   []byte
-	sink    rendezvous.Sink
-	pulling bool
+	client *client
+	id     uint64
+	reply  []byte
+	sink   rendezvous.Sink
+	// large says that the reply came, or is coming, by rendezvous.
+	large bool
 }
 
 var calls = sync.Pool{New: func() any { return new(call) }}
@@ -60,17 +61,25 @@ func (c *client) Call(ctx context.Context, method string, request []byte, keys [
 	if err := pending.Resolve(ctx); err != nil {
 		return nil, blameDeadline(ctx, err)
 	}
+	// A handler may reuse its reply once its deadline has passed, which is never before this one's.
+	if pending.large && overdue(ctx) {
+		return nil, fault.Unknown(context.DeadlineExceeded)
+	}
 	return pending.reply, nil
 }
 
 // blameDeadline names the true cause where the peer gave up a large reply at the
 // call's deadline, which its timer may notice before that of ctx does.
 func blameDeadline(ctx context.Context, err error) error {
-	deadline, ok := ctx.Deadline()
-	if ok && errors.Is(err, fault.ErrOutcomeUnknown) && errors.Is(err, fault.ErrCancelledByPeer) && !time.Now().Before(deadline) {
+	if errors.Is(err, fault.ErrOutcomeUnknown) && errors.Is(err, fault.ErrCancelledByPeer) && overdue(ctx) {
 		return fault.Unknown(context.DeadlineExceeded)
 	}
 	return err
+}
+
+func overdue(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return ok && !time.Now().Before(deadline)
 }
 
 func (c *client) send(ctx context.Context, id uint64, method string, request []byte, keys []rma.Key) error {
@@ -98,7 +107,7 @@ func (c *client) send(ctx context.Context, id uint64, method string, request []b
 func (c *client) Receive(kind wire.Kind, id uint64, body []byte) error {
 	pending, fields := c.calls[id], wire.Reader{Rest: body}
 	switch {
-	case pending != nil && pending.pulling:
+	case pending != nil && pending.large:
 		return fault.Violation("a call was answered twice")
 	case kind == wire.ReplyOffer:
 		return c.onReplyOffer(pending, &fields)
@@ -137,7 +146,7 @@ func (c *client) onReplyOffer(pending *call, fields *wire.Reader) error {
 	if err := c.transfers.ExpectLocked(&pending.sink, descriptor, pending); err != nil {
 		return err
 	}
-	pending.reply, pending.pulling = make([]byte, descriptor.Size), true
+	pending.reply, pending.large = make([]byte, descriptor.Size), true
 	pending.sink.PullLocked(rendezvous.One(pending.reply))
 	return nil
 }
@@ -152,7 +161,6 @@ func (pending *call) TransferredLocked(err error) {
 
 func (pending *call) finishLocked(err error) {
 	delete(pending.client.calls, pending.id)
-	pending.pulling = false
 	pending.Complete(err)
 }
 
@@ -164,7 +172,7 @@ func (pending *call) Cancel(cause error) {
 	if c.calls[pending.id] != pending {
 		return
 	}
-	if pending.pulling {
+	if pending.large {
 		pending.sink.DeclineLocked(wire.Declined)
 	} else if !errors.Is(cause, fault.ErrNotSent) {
 		c.session.ControlLocked(wire.CallCancel, pending.id, nil, nil)
@@ -174,7 +182,7 @@ func (pending *call) Cancel(cause error) {
 
 // Recycle implements session.Owner.
 func (pending *call) Recycle() {
-	pending.client, pending.reply = nil, nil
+	pending.client, pending.reply, pending.large = nil, nil, false
 	pending.Clear()
 	calls.Put(pending)
 }
