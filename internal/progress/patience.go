@@ -46,11 +46,14 @@ const (
 	yieldAfter = 12 * time.Microsecond
 	// A yield that takes longer than takenUp has let another thread run.
 	takenUp = 2 * time.Microsecond
-	// One that takes longer than hogged has lost the core to a busy thread. Lingering
-	// then pauses for shunFactor times as long.
+	// One that takes longer than hogged has lost the core to a busy thread. Waiters then
+	// sleep at once, for shunFactor times as long.
 	hogged      = 300 * time.Microsecond
 	shunFactor  = 32
 	longestShun = time.Second
+	// Those with a core of their own do so only if it lasted a whole timeSlice, for the second time in hogMemory.
+	timeSlice = time.Millisecond
+	hogMemory = 20 * time.Millisecond
 	// Lingering waits are short, so they count their passes together.
 	socketsEveryLinger = 32
 )
@@ -60,9 +63,10 @@ type manners struct {
 	// lingers says that the spinner has no core of its own.
 	lingers bool
 	// crowded says that the last yield was taken up, perhaps by the peer.
-	crowded   atomic.Bool
-	yields    atomic.Uint32
-	shunUntil atomic.Int64
+	crowded atomic.Bool
+	yields  atomic.Uint32
+	// shunUntil is zero once it has passed. wary is until when a hog counts as the second.
+	shunUntil, wary atomic.Int64
 }
 
 // eager reports whether to give way at every idle pass.
@@ -70,7 +74,22 @@ func (m *manners) eager() bool { return m.lingers || m.crowded.Load() }
 
 // shunning reports whether to sleep at once. A sleeper gets its core back when it is
 // woken, but one who yields to a busy thread only when that has had its time slice.
-func (m *manners) shunning() bool { return m.lingers && cpu.Now() < time.Duration(m.shunUntil.Load()) }
+func (m *manners) shunning() bool { return m.shunUntil.Load() != 0 && !m.relent() }
+
+func (m *manners) relent() bool {
+	until := m.shunUntil.Load()
+	return cpu.Now() >= time.Duration(until) && m.shunUntil.CompareAndSwap(until, 0)
+}
+
+// lostCore takes a yield that has lasted long.
+func (m *manners) lostCore(at, took time.Duration) {
+	until := at + took
+	if m.lingers || at < time.Duration(m.wary.Load()) {
+		until = at + min(shunFactor*took, longestShun)
+		m.shunUntil.Store(int64(until))
+	}
+	m.wary.Store(int64(until + hogMemory))
+}
 
 func (e *Engine) giveWay() {
 	before := cpu.Now()
@@ -81,8 +100,8 @@ func (e *Engine) giveWay() {
 	}
 	cpu.Yield()
 	took := cpu.Now() - before
-	if took > hogged {
-		e.shunUntil.Store(int64(before + min(shunFactor*took, longestShun)))
+	if took > timeSlice || took > hogged && e.lingers {
+		e.lostCore(before, took)
 	}
 	if crowded := took > takenUp && took <= hogged; crowded != e.crowded.Load() {
 		e.crowded.Store(crowded)
