@@ -41,7 +41,7 @@ dist:
 		case $$platform in windows/*) archive=$$name.zip;; *) archive=$$name.tar.gz;; esac; \
 		echo "dist/$$archive"; \
 		$(FOR_PLATFORM) go build -trimpath -ldflags '-s -X main.version=$(VERSION)' -o dist/$$name/ ./cmd/wasmlane; \
-		git archive --prefix $$name/ --add-file dist/$$name/* -o dist/$$archive HEAD README.md CHANGELOG.md docs; \
+		git archive --prefix $$name/ --add-file dist/$$name/* -o dist/$$archive HEAD README.md CHANGELOG.md CONTRIBUTING.md 'docs/*.md' docs/images; \
 		rm -r dist/$$name; \
 	done
 	cd dist && sha256sum wasmlane-* >SHA256SUMS

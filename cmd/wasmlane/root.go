@@ -38,7 +38,6 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(inspect.Commands()...)
 	root.AddCommand(run.Commands()...)
 	root.AddCommand(keygenCommand(), versionCommand())
-	find(root, "perf", "serve").Example = "  wasmlane perf serve --listen 127.0.0.1:7400"
 	addCompletion(root)
 
 	root.SetVersionTemplate("{{.Version}}\n")

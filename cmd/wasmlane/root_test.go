@@ -97,7 +97,7 @@ func TestCompletion(t *testing.T) {
 		"perf am":                       "am_lat\nam_bw\n" + noFiles,
 		"perf am_lat --lane ":           "shm\ntcp\nverbs\n" + noFiles,
 		"perf am_lat --size ":           noFiles,
-		"perf am_lat --policy ":         files,
+		"perf am_lat --policy stock:a":  "stock:adaptive\n" + files,
 		"demo --policy stock:pre":       "stock:prefer-shm\nstock:prefer-tcp\n" + files,
 		"plugin check str":              "strict.wasm\n" + files,
 		"plugin push stock:a":           "stock:adaptive\n" + files,

@@ -43,8 +43,8 @@ func longestGap(trip func() error, event func() error) (float64, error) {
 }
 
 // swapPauses covers the takeover by a policy that has been started as a shadow, and then
-// the whole of LoadPolicy for modules that the node has compiled before. That also hashes
-// and starts the module, for which two busy cores must make room.
+// the whole of LoadPolicy for modules that the node has compiled before. That also
+// starts the module, for which two busy cores must make room.
 func swapPauses(l *lab) (figures []Figure, err error) {
 	for _, c := range []struct {
 		name, other, otherLane string

@@ -158,9 +158,10 @@ func serveCommand() *cobra.Command {
 	var o nodeOptions
 	var listen string
 	cmd := &cobra.Command{
-		Use:   "serve --listen ADDR",
-		Short: "Answer any number of clients that use --connect",
-		Args:  cobra.NoArgs,
+		Use:     "serve --listen ADDR",
+		Short:   "Answer any number of clients that use --connect",
+		Example: "  wasmlane perf serve --listen 127.0.0.1:7400",
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			defer o.profile.stop()
 			o.adminToken = os.Getenv(rollout.TokenVariable)

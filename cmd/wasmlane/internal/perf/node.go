@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/flags"
+	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/policyarg"
 	"github.com/wasmlane/wasmlane/core"
 	"github.com/wasmlane/wasmlane/plugins/stock"
 	"github.com/wasmlane/wasmlane/sdk"
@@ -29,7 +30,7 @@ func (o *nodeOptions) addFlags(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.Var(flags.Choice(&o.lane, sdk.KindSHM, sdk.KindTCP, sdk.KindVerbs), "lane", "use only this kind of lane (default: the policy picks)")
 	f.BoolVar(&o.encrypt, "encrypt", false, "encrypt TCP lanes on loopback too")
-	f.Var(flags.Text(&o.policy, "FILE"), "policy", "load this wasm policy (default: the stock one, as wasm)")
+	policyarg.AddFlag(cmd, &o.policy, "load this wasm policy (default: the stock one, as wasm)")
 	f.Var(flags.Text(&o.profile.path, "FILE"), "cpuprofile", "write a CPU profile here, and the peer's to FILE.peer")
 	f.Lookup("cpuprofile").Hidden = true
 }
@@ -81,7 +82,7 @@ func (o *nodeOptions) open(ctx context.Context, name string, key []byte) (*core.
 }
 
 func (o *nodeOptions) loadPolicy(ctx context.Context, node *core.Node) error {
-	name, read := o.policy, os.ReadFile
+	name, read := o.policy, policyarg.Read
 	if name == "" {
 		name, read = stock.Default, stock.Wasm
 	}

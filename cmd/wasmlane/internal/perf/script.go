@@ -43,6 +43,9 @@ func (o options) follow(ctx context.Context, script io.Reader, measure func(opti
 	}()
 	lines := bufio.NewScanner(reader)
 	for number := 1; lines.Scan(); number++ {
+		if strings.Contains(lines.Text(), "\r") {
+			return fmt.Errorf("line %d: it holds a carriage return; end lines with LF or CRLF", number)
+		}
 		text, _, _ := strings.Cut(lines.Text(), "#")
 		if strings.TrimSpace(text) == "" {
 			continue
