@@ -4,6 +4,7 @@ package verbs
 
 import (
 	"errors"
+	"math"
 	"net"
 	"time"
 
@@ -43,6 +44,7 @@ type queue struct {
 
 	stream
 	moves
+	courier
 }
 
 // A work is what to do when a request has completed.
@@ -117,10 +119,8 @@ func (q *queue) postLocked() {
 		q.batch[len(q.batch)-1].Flags |= ibv.Signalled
 		q.signalled = q.posted
 	}
-	err := q.pair.Post(q.batch)
-	if q.batch = nil; err != nil {
-		q.failLocked(err)
-	}
+	q.handOverLocked(q.batch)
+	q.batch = nil
 }
 
 func (q *queue) completedLocked(c *ibv.Completion) {
@@ -200,6 +200,7 @@ func (q *queue) destroyLocked(cause error) {
 	if q.failLocked(cause); q.pair == nil {
 		return
 	}
+	q.awaitLocked(math.MaxInt64, func() bool { return !q.out })
 	// A queue pair may hold a shared receive, which comes back only as a completion. Some
 	// providers drop the completions of one that is destroyed, so they must be taken first.
 	if q.pair.Break() == nil {
