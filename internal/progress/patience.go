@@ -51,9 +51,11 @@ const (
 	hogged      = 300 * time.Microsecond
 	shunFactor  = 32
 	longestShun = time.Second
-	// Those with a core of their own do so only if it lasted a whole timeSlice, for the second time in hogMemory.
+	// Those with a core of their own do so only once they have lost a whole timeSlice hogRun
+	// times, each within hogGap of the last. A collection, or a peer on the wrong core, is over sooner.
 	timeSlice = time.Millisecond
-	hogMemory = 20 * time.Millisecond
+	hogRun    = 16
+	hogGap    = 10 * time.Millisecond
 	// Lingering waits are short, so they count their passes together.
 	socketsEveryLinger = 32
 )
@@ -65,8 +67,9 @@ type manners struct {
 	// crowded says that the last yield was taken up, perhaps by the peer.
 	crowded atomic.Bool
 	yields  atomic.Uint32
-	// shunUntil is zero once it has passed. wary is until when a hog counts as the second.
+	// shunUntil is zero once it has passed. The run of hogs goes on if another comes before wary.
 	shunUntil, wary atomic.Int64
+	hogs            atomic.Int64
 }
 
 // eager reports whether to give way at every idle pass.
@@ -83,12 +86,15 @@ func (m *manners) relent() bool {
 
 // lostCore takes a yield that has lasted long.
 func (m *manners) lostCore(at, took time.Duration) {
+	if at > time.Duration(m.wary.Load()) {
+		m.hogs.Store(0)
+	}
 	until := at + took
-	if m.lingers || at < time.Duration(m.wary.Load()) {
+	if m.lingers || m.hogs.Add(1) >= hogRun {
 		until = at + min(shunFactor*took, longestShun)
 		m.shunUntil.Store(int64(until))
 	}
-	m.wary.Store(int64(until + hogMemory))
+	m.wary.Store(int64(until + hogGap))
 }
 
 func (e *Engine) giveWay() {
