@@ -56,16 +56,14 @@ func (l *lane) Put(first, second uint64, head, body []byte) bool {
 	binary.LittleEndian.PutUint64(words[8:], second)
 	// Two moves that may overlap cost less than the call that copy makes.
 	switch n := len(body); {
-	case len(head) > 0 || n > 16:
+	case len(head) > 0 || n < 4 || n > 16:
 		p.fill(16, head, body)
 	case n >= 8:
 		binary.LittleEndian.PutUint64(words[16:], binary.LittleEndian.Uint64(body))
 		binary.LittleEndian.PutUint64(words[8+n:], binary.LittleEndian.Uint64(body[n-8:]))
-	case n >= 4:
+	default:
 		binary.LittleEndian.PutUint32(words[16:], binary.LittleEndian.Uint32(body))
 		binary.LittleEndian.PutUint32(words[12+n:], binary.LittleEndian.Uint32(body[n-4:]))
-	case n > 0:
-		words[16], words[16+n/2], words[15+n] = body[0], body[n/2], body[n-1]
 	}
 	p.publish(length)
 	if claim(&p.control.consumerAsleep) {

@@ -47,7 +47,7 @@ func (t *Task) Spin(ctx context.Context, tickets ...Ticket) bool {
 	}
 	e := t.engine
 	// Sleepers whom this caller woke would wait for its P while it spun.
-	t.pollUntil(ctx, tickets, e.callers.Add(1) <= e.spinLimit && t.parked.Load() == 0 && !e.shunning())
+	t.pollUntil(ctx, tickets, e.callers.Add(1) <= e.spinLimit && t.parked.Load() == 0 && !e.mustSleep())
 	e.callers.Add(-1)
 	t.Settle()
 	return anyReady(tickets)

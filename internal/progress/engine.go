@@ -124,5 +124,5 @@ func (e *Engine) enqueueLocked(hot entry) {
 }
 
 func (e *Engine) maySpin() bool {
-	return e.callers.Load()+e.running.Load() <= e.spinLimit && !e.shunning()
+	return e.callers.Load()+e.running.Load() <= e.spinLimit && !e.mustSleep()
 }

@@ -46,15 +46,15 @@ const (
 	yieldAfter = 12 * time.Microsecond
 	// A yield that takes longer than takenUp has let another thread run.
 	takenUp = 2 * time.Microsecond
-	// One that takes longer than hogged has lost the core to a busy thread. Waiters then
-	// sleep at once, for shunFactor times as long.
+	// One that takes longer than hogged has lost the core to a busy thread. Yielding
+	// then pauses for shunFactor times as long.
 	hogged      = 300 * time.Microsecond
 	shunFactor  = 32
 	longestShun = time.Second
-	// Those with a core of their own do so only once they have lost a whole timeSlice hogRun
+	// Spinners with a core of their own pause it only once they have lost a whole timeSlice hogRun
 	// times, each within hogGap of the last. A collection, or a peer on the wrong core, is over sooner.
 	timeSlice = time.Millisecond
-	hogRun    = 16
+	hogRun    = 4
 	hogGap    = 10 * time.Millisecond
 	// Lingering waits are short, so they count their passes together.
 	socketsEveryLinger = 32
@@ -67,7 +67,7 @@ type manners struct {
 	// crowded says that the last yield was taken up, perhaps by the peer.
 	crowded atomic.Bool
 	yields  atomic.Uint32
-	// shunUntil is zero once it has passed. The run of hogs goes on if another comes before wary.
+	// The run of hogs goes on if another comes before wary.
 	shunUntil, wary atomic.Int64
 	hogs            atomic.Int64
 }
@@ -75,14 +75,12 @@ type manners struct {
 // eager reports whether to give way at every idle pass.
 func (m *manners) eager() bool { return m.lingers || m.crowded.Load() }
 
-// shunning reports whether to sleep at once. A sleeper gets its core back when it is
+// shunning reports whether not to yield. A sleeper gets its core back when it is
 // woken, but one who yields to a busy thread only when that has had its time slice.
-func (m *manners) shunning() bool { return m.shunUntil.Load() != 0 && !m.relent() }
+func (m *manners) shunning(now time.Duration) bool { return now < time.Duration(m.shunUntil.Load()) }
 
-func (m *manners) relent() bool {
-	until := m.shunUntil.Load()
-	return cpu.Now() >= time.Duration(until) && m.shunUntil.CompareAndSwap(until, 0)
-}
+// mustSleep reports whether a waiter can neither spin nor yield.
+func (m *manners) mustSleep() bool { return m.lingers && m.shunning(cpu.Now()) }
 
 // lostCore takes a yield that has lasted long.
 func (m *manners) lostCore(at, took time.Duration) {
@@ -99,6 +97,9 @@ func (m *manners) lostCore(at, took time.Duration) {
 
 func (e *Engine) giveWay() {
 	before := cpu.Now()
+	if !e.lingers && e.shunning(before) {
+		return
+	}
 	if e.lingers {
 		if runtime.Gosched(); e.yields.Add(1)%socketsEveryLinger == 0 {
 			e.checkSockets()
