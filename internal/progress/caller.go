@@ -127,6 +127,7 @@ func (t *Task) Leased() bool { return t.state.Load()&phaseMask == leased }
 
 // Polled records a caller's poll, which keeps up a lease unless it dawdled.
 func (t *Task) Polled(activity Activity) {
+	t.engine.hear(activity)
 	if activity&Served != 0 {
 		t.Summon()
 	} else if activity&Dawdling == 0 && !t.renewed.Load() {

@@ -66,7 +66,9 @@ type manners struct {
 	lingers bool
 	// crowded says that the last yield was taken up, perhaps by the peer.
 	crowded atomic.Bool
-	yields  atomic.Uint32
+	// heard says that data has come since the last hog.
+	heard  atomic.Bool
+	yields atomic.Uint32
 	// The run of hogs goes on if another comes before wary.
 	shunUntil, wary atomic.Int64
 	hogs            atomic.Int64
@@ -82,8 +84,18 @@ func (m *manners) shunning(now time.Duration) bool { return now < time.Duration(
 // mustSleep reports whether a waiter can neither spin nor yield.
 func (m *manners) mustSleep() bool { return m.lingers && m.shunning(cpu.Now()) }
 
+func (m *manners) hear(activity Activity) {
+	if activity&Heard != 0 && !m.heard.Load() {
+		m.heard.Store(true)
+	}
+}
+
 // lostCore takes a yield that has lasted long.
 func (m *manners) lostCore(at, took time.Duration) {
+	// A node that only sends waits for a peer that is behind, which is as likely as any to be the hog.
+	if !m.lingers && !m.heard.Swap(false) {
+		return
+	}
 	if at > time.Duration(m.wary.Load()) {
 		m.hogs.Store(0)
 	}

@@ -130,6 +130,7 @@ func (p *poller) note(h *entry, activity Activity) {
 	if h.sawTraffic {
 		p.engine.patience.paid()
 	}
+	p.engine.hear(activity)
 	h.sawTraffic, h.idleSince = true, 0
 	// Work that needed no handler may have completed a sleeping caller's operation.
 	p.unanswered = activity&(Served|Unanswered) == Served|Unanswered || activity&Served == 0

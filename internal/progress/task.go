@@ -39,6 +39,8 @@ const (
 	Asked
 	// Dawdling means that a caller takes frames too slowly to be left in charge: others may wait behind them.
 	Dawdling
+	// Heard means that the peer sent data, and not only credit or an acknowledgement.
+	Heard
 )
 
 // A state is a phase in its low bits, above which a generation tells one spell

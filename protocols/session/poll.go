@@ -196,6 +196,7 @@ func (s *Session) quietLocked(lane *Lane, err error) {
 func (s *Session) endTurnLocked() {
 	rx := &s.rx
 	rx.gotData = false
+	rx.pass.activity |= progress.Heard
 	if rx.taken < keepingUp {
 		rx.pass.activity |= progress.Dawdling
 	} else {
