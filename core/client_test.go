@@ -162,3 +162,28 @@ func TestClientCloseEndsItsCalls(t *testing.T) {
 		t.Errorf("Close was logged as a failure: %+v", node.Snapshot().Errors)
 	}
 }
+
+func TestASecondCloseWaitsForTheFirstInVirtualTime(t *testing.T) {
+	t.Parallel()
+	inVirtualTime(t, func(t *testing.T) {
+		p := newSwitchboard().join(t, Config{}, Config{}, linkA)
+		running, closed := make(chan struct{}), make(chan time.Time)
+		p.server.HandleCall("wait", func(ctx context.Context, _ Call) ([]byte, error) {
+			close(running)
+			<-ctx.Done()
+			return nil, nil
+		})
+		go func() { _, _ = p.out.Call(context.Background(), "wait", nil) }() // It ends with the endpoint.
+		<-running
+		began := time.Now()
+		for range 2 {
+			go func() {
+				_ = p.in.Close()
+				closed <- time.Now()
+			}()
+		}
+		if first, second := <-closed, <-closed; !first.After(began) || !second.Equal(first) {
+			t.Errorf("the two returned after %v and %v", first.Sub(began), second.Sub(began))
+		}
+	})
+}

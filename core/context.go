@@ -3,6 +3,7 @@ package core
 import (
 	"context"
 	"net"
+	"sync/atomic"
 )
 
 // closingWith returns a context that ends with ctx, or with net.ErrClosed as its cause when owner does.
@@ -30,5 +31,21 @@ func acquire(ctx context.Context, lock chan struct{}) bool {
 		return true
 	case <-ctx.Done():
 		return false
+	}
+}
+
+// closeOnce is sync.OnceValue for a Close, which may wait for timers. Later callers wait on
+// a channel: on OnceValue's mutex they would stop the clock of testing/synctest.
+func closeOnce(shutDown func() error) func() error {
+	var begun atomic.Bool
+	var err error
+	done := make(chan struct{})
+	return func() error {
+		if !begun.Swap(true) {
+			err = shutDown()
+			close(done)
+		}
+		<-done
+		return err
 	}
 }

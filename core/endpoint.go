@@ -95,7 +95,7 @@ func (n *Node) newEndpointLocked(c contact) *Endpoint {
 		e.certificate = certificates[0]
 	}
 	e.ctx, e.cancel = context.WithCancel(n.ctx)
-	e.close = sync.OnceValue(e.shutDown)
+	e.close = closeOnce(e.shutDown)
 
 	e.assemble(min(n.config.SessionTimeout, max(c.terms.Expiry, minInterval)))
 	n.endpoints[e.id] = e

@@ -124,7 +124,7 @@ func open(given Config) (*Node, error) {
 	n.policy = plugins.NewHost(plugins.Options{Logger: config.Logger, Report: n.reportPolicy, Changed: n.policyChanged})
 	n.serveAdmin()
 	n.ctx, n.stop = context.WithCancel(context.Background())
-	n.close = sync.OnceValue(n.shutDown)
+	n.close = closeOnce(n.shutDown)
 	n.goroutines.Go(n.tickLanes)
 	n.goroutines.Go(n.tickPolicy)
 	n.goroutines.Go(n.writeLog)
