@@ -330,8 +330,14 @@ func TestTenThousandTimeoutsLeaveNothingBehind(t *testing.T) {
 		calling.Wait()
 		must(t, errors.Join(p.out.Flush(soon(t)), p.in.Flush(soon(t))))
 		eventually(t, "every handler to end", func() bool { return heldBy(p.in) == 0 })
-		if grown := liveHeap() - before; grown > 4<<20 || answers.Load() == 0 {
-			t.Fatalf("the heap grew by %d bytes, and %d calls were answered", grown, answers.Load())
+		// A lane holds its buffers until the last chunks, which nobody wants, have left it.
+		eventually(t, "the heap to be within 4 MiB of what it was", func() bool {
+			grown := liveHeap() - before
+			t.Logf("the heap has grown by %d bytes", grown)
+			return grown <= 4<<20
+		})
+		if answers.Load() == 0 {
+			t.Fatal("no call was answered")
 		}
 	})
 }
