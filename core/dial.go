@@ -176,6 +176,7 @@ func (e *Endpoint) awaitPlan(ctx context.Context) error {
 		}
 	case <-ctx.Done():
 		e.session.End(net.ErrClosed)
+		e.tags.Discard()
 		return fmt.Errorf("%w before any lane worked%s", context.Cause(ctx), e.laneReasons())
 	}
 }

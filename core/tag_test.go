@@ -185,6 +185,25 @@ func TestTagsOfSendersThatClosedHoldBackLaterOnesAndAreNotDropped(t *testing.T) 
 	eventually(t, "the budget to be free", func() bool { return server.budgets.backlog.Used() == 0 })
 }
 
+func TestClosingAnEndpointDropsNoTagsOfAnother(t *testing.T) {
+	t.Parallel()
+	const size = 10 << 10
+	// The dead may leave a quarter of the Backlog, which has room for either peer's messages but not for both's.
+	server, client := openNode(t, Config{Limits: Limits{Backlog: 4 * (32<<10 + 3*size)}}), openNode(t, Config{})
+	address := listen(t, server)
+	sender := func(tag uint64) *Endpoint {
+		must(t, dial(t, client, address).SendTag(soon(t), tag, payload(tag, size)))
+		status, err := server.ProbeTag(soon(t), tag, ExactTag)
+		must(t, err)
+		return status.Endpoint
+	}
+	sender(1).session.End(ErrPeerLost)
+	must(t, sender(2).Close())
+	if _, kept := server.PeekTag(1, ExactTag); !kept || recorded(server, "was dropped") != 0 {
+		t.Fatal("the lost peer's message was dropped")
+	}
+}
+
 func TestCloseReportsTagsThatNobodyReceived(t *testing.T) {
 	t.Parallel()
 	p := connect(t, Config{}, Config{})

@@ -31,6 +31,8 @@ type Matcher struct {
 	shapes []shape
 	// ofClosed holds the messages whose senders closed their endpoints, and ofLost those whose sessions ended otherwise.
 	ofClosed, ofLost orphanage
+	// toDiscard holds those of sessions that this side closed, for the moment until Discard. They push out no others.
+	toDiscard orphanage
 }
 
 type shape struct {
@@ -44,8 +46,9 @@ func NewMatcher(credit *budget.Budget) *Matcher {
 	// Each session's first window comes on top of the budget, for which a quarter more leaves room.
 	quarter := credit.Limit() / 4
 	return &Matcher{
-		ofClosed: orphanage{limit: min(credit.Limit(), math.MaxInt-quarter) + quarter, credit: credit},
-		ofLost:   orphanage{limit: quarter},
+		ofClosed:  orphanage{limit: min(credit.Limit(), math.MaxInt-quarter) + quarter, credit: credit},
+		ofLost:    orphanage{limit: quarter},
+		toDiscard: orphanage{limit: math.MaxInt},
 	}
 }
 

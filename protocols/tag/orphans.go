@@ -3,6 +3,7 @@ package tag
 import (
 	"errors"
 	"fmt"
+	"net"
 
 	"github.com/wasmlane/wasmlane/internal/budget"
 	"github.com/wasmlane/wasmlane/internal/fault"
@@ -37,8 +38,13 @@ func (p *Peer) End(cause error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	// One that closed was told that its messages had arrived. Those of the dead may never be wanted, and must not slow the living.
-	if p.ended, p.orphanage = cause, &m.ofLost; errors.Is(cause, fault.ErrPeerClosed) {
+	switch p.ended = cause; {
+	case errors.Is(cause, fault.ErrPeerClosed):
 		p.orphanage = &m.ofClosed
+	case cause == net.ErrClosed: //nolint:errorlint // Only this side's own Close gives the bare error.
+		p.orphanage = &m.toDiscard
+	default:
+		p.orphanage = &m.ofLost
 	}
 	m.recent.CompareAndSwap(p, nil)
 	m.failReceivesLocked(p, cause)
