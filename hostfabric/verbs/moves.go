@@ -119,7 +119,7 @@ func (q *queue) Recall(number uint64) (failed bool) {
 		q.waiting[number-q.begun-1].Length = 0
 		return false
 	}
-	if q.awaitLocked(settleLimit, func() bool { return q.failure != nil || q.moved >= number }); q.moved >= number {
+	if q.settleLocked(func() bool { return q.moved >= number }); q.moved >= number {
 		return false
 	}
 	q.destroyLocked(errRecalled)

@@ -192,6 +192,13 @@ func (q *queue) awaitLocked(limit time.Duration, done func() bool) bool {
 	}
 }
 
+// settleLocked gives posted works a moment to end. The time that the courier waits for a core is not the device's fault, and does not count.
+func (q *queue) settleLocked(done func() bool) {
+	over := func() bool { return q.failure != nil || done() }
+	q.awaitLocked(math.MaxInt64, func() bool { return !q.out || over() })
+	q.awaitLocked(settleLimit, over)
+}
+
 var errRecalled = errors.New("it was reset to take back the buffer of a cancelled transfer")
 
 // destroyLocked returns when the device no longer reaches any memory for this lane.
@@ -233,7 +240,7 @@ func (q *queue) Close() error {
 		w := q.addLocked(ibv.Send, work{})
 		w.Immediate, w.Flags = goodbye, ibv.Signalled
 		q.postLocked()
-		q.awaitLocked(settleLimit, func() bool { return q.failure != nil || q.retired == q.posted })
+		q.settleLocked(func() bool { return q.retired == q.posted })
 	}
 	q.destroyLocked(net.ErrClosed)
 	for _, message := range q.inbox {
