@@ -77,6 +77,12 @@ type Lane interface {
 	Close() error
 }
 
+// A Disarmer is a Lane that saves work by hearing when a wake is no longer needed.
+type Disarmer interface {
+	// Disarm takes back WakeOnArrival, though its wake may still come. It belongs to the receive side.
+	Disarm()
+}
+
 // A Retainer is a lane whose own memory serves as the replay store.
 type Retainer interface {
 	// Put is Post for one frame that begins with two little-endian words, without

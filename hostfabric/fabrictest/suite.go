@@ -18,6 +18,7 @@ func Run(t *testing.T, driver hostfabric.Driver, address string, options hostfab
 		"held frames leave with the next post":   heldFramesLeave,
 		"a kept frame outlasts traffic":          keptFrameOutlastsTraffic,
 		"a close comes after the last frame":     closeComesLast,
+		"a disarmed lane can be armed again":     disarmedLaneWakesAgain,
 		"a retainer gives back what is not read": retainerGivesBack,
 		"a retainer puts frames of any size":     retainerPuts,
 		"moves need no help from the peer":       movesNeedNoHelp,
@@ -151,6 +152,18 @@ func closeComesLast(t *testing.T, from, to *End) {
 	expect(t, to, frames)
 	if _, err := to.Receive(); err == nil || errors.Is(err, errNoWake) || errors.Is(err, hostfabric.ErrPeerExited) {
 		t.Fatalf("after an orderly close: %v", err)
+	}
+}
+
+func disarmedLaneWakesAgain(t *testing.T, from, to *End) {
+	disarmer, ok := to.Lane.(hostfabric.Disarmer)
+	if !ok {
+		t.Skip("the lane is no Disarmer")
+	}
+	for seed := range uint64(20) {
+		to.WakeOnArrival()
+		disarmer.Disarm()
+		exchange(t, from, to, mixedFrames(seed, 1, from.Info().Chunk))
 	}
 }
 

@@ -122,6 +122,8 @@ func (l *lane) WakeOnArrival() bool {
 	return l.in.sleep() && l.bell.failure() == nil
 }
 
+func (l *lane) Disarm() { l.in.control.consumerAsleep.Store(0) }
+
 func (l *lane) Close() error {
 	l.closed = true
 	if !l.kept {

@@ -56,14 +56,17 @@ func result(call string, n int, errno unix.Errno) (int, error) {
 	}
 }
 
-func (s *native) WakeOnReadable() { s.arm(unix.EPOLLIN) }
-func (s *native) WakeOnWritable() { s.arm(unix.EPOLLOUT) }
+func (s *native) WakeOnReadable() { s.want(unix.EPOLLIN, 0) }
+func (s *native) WakeOnWritable() { s.want(unix.EPOLLOUT, 0) }
 
-func (s *native) arm(event uint32) {
+// Disarm takes back WakeOnReadable.
+func (s *native) Disarm() { s.want(0, unix.EPOLLIN) }
+
+func (s *native) want(add, drop uint32) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.wanted&event == 0 {
-		s.wanted |= event
+	if wanted := s.wanted&^drop | add; wanted != s.wanted {
+		s.wanted = wanted
 		// Changing a watched descriptor allocates nothing, and so cannot fail.
 		_ = s.reactor.control(unix.EPOLL_CTL_MOD, s.fd, s.wanted|unix.EPOLLONESHOT)
 	}

@@ -105,4 +105,10 @@ func (l *lane) WakeOnArrival() bool {
 	return true
 }
 
+func (l *lane) Disarm() {
+	if sock, ok := l.sock.(hostfabric.Disarmer); ok {
+		sock.Disarm()
+	}
+}
+
 func (l *lane) Close() error { return l.sock.Close() }

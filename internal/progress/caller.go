@@ -47,7 +47,16 @@ func (t *Task) Spin(ctx context.Context, tickets ...Ticket) bool {
 	}
 	e := t.engine
 	// Sleepers whom this caller woke would wait for its P while it spun.
-	t.pollUntil(ctx, tickets, e.callers.Add(1) <= e.spinLimit && t.parked.Load() == 0 && !e.mustSleep())
+	maySpin := e.callers.Add(1) <= e.spinLimit && t.parked.Load() == 0 && !e.mustSleep()
+	if maySpin && !t.Leased() {
+		// A wake-up would cost the peer a system call, and this side the core that it spins on.
+		t.minders.Add(1)
+		t.source.Disarm()
+		t.pollUntil(ctx, tickets, true)
+		t.minders.Add(-1)
+	} else {
+		t.pollUntil(ctx, tickets, maySpin)
+	}
 	e.callers.Add(-1)
 	t.Settle()
 	return anyReady(tickets)
@@ -89,7 +98,9 @@ func (t *Task) pollUntil(ctx context.Context, tickets []Ticket, maySpin bool) {
 				return
 			}
 			if now-idleSince > yieldAfter || t.engine.eager() {
-				t.engine.giveWay()
+				if t.engine.giveWay(); t.engine.mustSleep() {
+					return
+				}
 			}
 		}
 	}

@@ -8,9 +8,9 @@
 // reach them with no hand-off. A watchdog ends unused leases and replaces
 // pollers that are stuck in a handler.
 //
-// No wake-up is lost, because Wake is ignored only while a task is hot or
-// leased, and every way back to cold ends in Source.Arm, which looks for work
-// after it has asked for the next Wake.
+// No wake-up is lost, because Wake is ignored only while a task is hot, leased
+// or spun on by a caller, and each of those ends in Source.Arm, which looks for
+// work after it has asked for the next Wake.
 //
 // Engine.mu is a leaf: no Source is called while it is held.
 package progress

@@ -110,6 +110,7 @@ func (m *manners) lostCore(at, took time.Duration) {
 func (e *Engine) giveWay() {
 	before := cpu.Now()
 	if !e.lingers && e.shunning(before) {
+		e.noteCrowd(false)
 		return
 	}
 	if e.lingers {
@@ -122,7 +123,11 @@ func (e *Engine) giveWay() {
 	if took > timeSlice || took > hogged && e.lingers {
 		e.lostCore(before, took)
 	}
-	if crowded := took > takenUp && took <= hogged; crowded != e.crowded.Load() {
-		e.crowded.Store(crowded)
+	e.noteCrowd(took > takenUp && took <= hogged)
+}
+
+func (m *manners) noteCrowd(crowded bool) {
+	if crowded != m.crowded.Load() {
+		m.crowded.Store(crowded)
 	}
 }

@@ -72,6 +72,12 @@ func (m *mailbox) Arm() bool {
 	return m.answers == 0 && len(m.jobs) == 0
 }
 
+func (m *mailbox) Disarm() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.armed = false
+}
+
 func (m *mailbox) await(ctx context.Context, ticket Ticket) error {
 	if m.task.Spin(ctx, ticket) {
 		return nil
@@ -161,6 +167,38 @@ func TestLeaseEndsWhenItsCallerStaysAway(t *testing.T) {
 		t.Errorf("the job never ran: %v", err)
 	}
 	if err := e.Close(ctx); err != nil {
+		t.Error(err)
+	}
+}
+
+// A latecomer is a mailbox whose answer comes at a given poll.
+type latecomer struct {
+	mailbox
+	polls, answerAt int
+	heated          bool
+}
+
+func (l *latecomer) Poll(mode Mode) Activity {
+	if mode&Library != 0 {
+		return 0
+	}
+	if l.polls++; l.polls == l.answerAt {
+		l.post(nil)
+		l.task.Wake()
+		l.heated = l.task.state.Load() != cold
+	}
+	return l.mailbox.Poll(mode)
+}
+
+func TestNoPollerIsWokenBesideACallerWhoSpins(t *testing.T) {
+	e := NewEngine(1, false, func() {})
+	l := &latecomer{answerAt: 3}
+	l.task = e.NewTask(l)
+	l.task.Settle()
+	if !l.task.Spin(t.Context(), l.answered.Ticket()) || l.heated || !l.armed {
+		t.Errorf("after %d polls: a poller was woken: %v; armed again: %v", l.polls, l.heated, l.armed)
+	}
+	if err := e.Close(t.Context()); err != nil {
 		t.Error(err)
 	}
 }

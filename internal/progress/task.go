@@ -5,12 +5,14 @@ import (
 	"time"
 )
 
-// A Source is something to poll. Both methods may be called from many goroutines at once.
+// A Source is something to poll. Its methods may be called from many goroutines at once.
 type Source interface {
 	// Poll does the work that is ready.
 	Poll(mode Mode) Activity
 	// Arm asks for a Wake when there is new work. It returns false if there is work already.
 	Arm() bool
+	// Disarm says that the Wake is not needed before the next Arm. It may still come.
+	Disarm()
 }
 
 // A Mode says who polls.
@@ -63,6 +65,8 @@ type Task struct {
 
 	// parked counts sleeping callers, who rely on somebody else to poll.
 	parked atomic.Int32
+	// minders counts the callers who spin without a lease. Each calls Settle when it stops.
+	minders atomic.Int32
 	// renewed tells the watchdog that a caller has polled since its last tick.
 	renewed atomic.Bool
 	// streak counts the calls that came in quick succession, up to lastCall.
@@ -79,13 +83,15 @@ func (e *Engine) NewTask(source Source) *Task { return &Task{engine: e, source: 
 // Wake makes sure that the source is polled soon. It never blocks and calls
 // nothing in the source, so any lock may be held.
 func (t *Task) Wake() {
-	if t.state.Load()&phaseMask != cold {
+	if !t.unattended() {
 		return
 	}
 	t.engine.mu.Lock()
 	defer t.engine.mu.Unlock()
 	t.heatLocked(cold)
 }
+
+func (t *Task) unattended() bool { return t.state.Load()&phaseMask == cold && t.minders.Load() == 0 }
 
 // Summon is Wake for work that callers will not do. It ends a lease.
 func (t *Task) Summon() {
@@ -118,7 +124,7 @@ func advance(old, phase state) state { return old&^phaseMask + generation + phas
 // Settle arms a cold task again, after a caller has changed what it waits for.
 // The source's locks must not be held.
 func (t *Task) Settle() {
-	if t.state.Load()&phaseMask == cold && !t.source.Arm() {
+	if t.unattended() && !t.source.Arm() {
 		t.Wake()
 	}
 }

@@ -23,6 +23,7 @@ type Lane struct {
 	retainer hostfabric.Retainer
 	sharer   hostfabric.Sharer
 	mover    hostfabric.Mover
+	disarmer hostfabric.Disarmer
 	info     hostfabric.Info
 
 	proven, done chan struct{}
@@ -97,6 +98,7 @@ func (l *Lane) Attach(driver hostfabric.Lane) {
 	l.driver, l.info = driver, driver.Info()
 	l.sharer, _ = driver.(hostfabric.Sharer)
 	l.mover, _ = driver.(hostfabric.Mover)
+	l.disarmer, _ = driver.(hostfabric.Disarmer)
 	l.retainer, _ = driver.(hostfabric.Retainer)
 	s.tx.mu.Lock()
 	s.lanes = append(s.lanes, l)

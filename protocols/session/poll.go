@@ -250,3 +250,14 @@ func (src *source) Arm() bool {
 	}
 	return idle
 }
+
+// Disarm implements progress.Source, for the one lane that a poll always reads.
+func (src *source) Disarm() {
+	s := (*Session)(src)
+	s.Lock()
+	defer s.Unlock()
+	if lane := s.rx.current; lane != nil && lane.armed && lane.disarmer != nil {
+		lane.armed = false
+		lane.disarmer.Disarm()
+	}
+}
