@@ -7,6 +7,7 @@ import (
 	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/protocols/session"
+	"github.com/wasmlane/wasmlane/protocols/wire"
 )
 
 // A connection is one life of a path.
@@ -35,7 +36,7 @@ func (e *Endpoint) connect(p *path, id uint64, driver hostfabric.Driver, link *h
 	e.mu.Unlock()
 
 	unwatch := context.AfterFunc(e.ctx, func() { link.Conn.Close() })
-	opened, err := driver.Open(link, hostfabric.Options{Encrypt: encrypt, Unusable: e.forbids(p.kind), Wake: lane.Wake})
+	opened, err := driver.Open(link, hostfabric.Options{Encrypt: encrypt, Unusable: e.forbids(p.kind), Filler: wire.Filler(), Wake: lane.Wake})
 	unwatch()
 	if err != nil {
 		link.Conn.Close()

@@ -37,6 +37,8 @@ type Options struct {
 	Encrypt bool
 	// Unusable, if set, says why the lane is wanted only as a sign of life.
 	Unusable string
+	// Filler, if set, is a frame that the peer ignores. The lane may put it between any two others.
+	Filler []byte
 	// Wake answers WakeOnRoom and WakeOnArrival. It does not block, may be called
 	// from any goroutine, and tolerates calls that nobody asked for.
 	Wake func()

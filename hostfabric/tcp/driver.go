@@ -85,7 +85,7 @@ func NewLane(sock socket.Socket, link *hostfabric.Link, options hostfabric.Optio
 			Bandwidth: Bandwidth,
 		},
 		sock:     sock,
-		sender:   sender{stream: s},
+		sender:   sender{stream: s, filler: options.Filler},
 		receiver: receiver{stream: s},
 	}
 }

@@ -16,6 +16,7 @@ const (
 
 type sender struct {
 	stream   stream
+	filler   []byte
 	gathered *bufpool.Buffer // nil while empty
 	blocked  bool            // the stream holds bytes that the socket refused
 }
@@ -36,12 +37,14 @@ func (s *sender) Post(frames []hostfabric.Frame, more bool) (int, error) {
 		if f.Bulk {
 			prefix |= uint32(len(f.Head)) << lengthBits
 		}
-		out := append(binary.LittleEndian.AppendUint32(s.gathered.B, prefix), f.Head...)
-		last := !more && i == len(frames)-1
+		out, last, ahead := s.gathered.B, !more && i == len(frames)-1, prefixSize+len(f.Head)
 		var body []byte
-		if len(f.Body) > copyLimit && (last || len(f.Body) > gatherLimit/2 || len(out)+len(f.Body) >= gatherLimit) {
-			body = f.Body
-		} else {
+		if len(f.Body) > copyLimit && (last || len(f.Body) > gatherLimit/2 || len(out)+ahead+len(f.Body) >= gatherLimit) {
+			for body = f.Body; len(s.filler) > 0 && skewed(len(out)+ahead, body); {
+				out = appendHead(out, uint32(len(s.filler)), s.filler)
+			}
+		}
+		if out = appendHead(out, prefix, f.Head); body == nil {
 			out = append(out, f.Body...)
 		}
 		s.gathered.B = out
@@ -55,6 +58,10 @@ func (s *sender) Post(frames []hostfabric.Frame, more bool) (int, error) {
 		return len(frames), nil
 	}
 	return len(frames), s.write(nil)
+}
+
+func appendHead(out []byte, prefix uint32, head []byte) []byte {
+	return append(binary.LittleEndian.AppendUint32(out, prefix), head...)
 }
 
 // write sends what is gathered and then body.

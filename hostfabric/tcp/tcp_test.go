@@ -3,6 +3,7 @@ package tcp
 import (
 	"bytes"
 	"io"
+	"strings"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -24,6 +25,42 @@ func TestConformance(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			fabrictest.Run(t, New(reactor), "127.0.0.1:0", hostfabric.Options{Encrypt: encrypt})
 		})
+	}
+}
+
+// tape is a stream that keeps what is written, and checks how each body lies.
+type tape struct {
+	stream
+	t    *testing.T
+	data []byte
+}
+
+func (s *tape) write(first, second []byte) error {
+	if skewed(len(first), second) {
+		s.t.Errorf("a body follows %d bytes, which the kernel would copy slowly", len(first))
+	}
+	s.data = append(append(s.data, first...), second...)
+	return nil
+}
+
+func TestFillersShiftABodyThatWouldBeCopiedSlowly(t *testing.T) {
+	memory, filled := bytes.Repeat([]byte{'b'}, 2*page), 0
+	for offset := range page {
+		out, body := &tape{t: t}, memory[offset:][:page]
+		s := sender{stream: out, filler: []byte("filler")}
+		if _, err := s.Post([]hostfabric.Frame{{Head: []byte("head"), Body: body}}, false); err != nil {
+			t.Fatal(err)
+		}
+		frames := string(readAll(out.data, len(out.data)))
+		if strings.ReplaceAll(frames, "filler|", "") != "head"+string(body)+"|" {
+			t.Fatalf("from offset %d came %.40q", offset, frames)
+		}
+		if strings.HasPrefix(frames, "filler|") {
+			filled++
+		}
+	}
+	if filled != slowSkew-1 {
+		t.Errorf("%d of a page's offsets took a filler", filled)
 	}
 }
 

@@ -33,6 +33,9 @@ func (h Header) Put(frame []byte) {
 	binary.LittleEndian.PutUint64(frame, FirstWord(h.Kind, h.Position))
 }
 
+// Filler returns a frame that means nothing: an empty chunk of no transfer.
+func Filler() []byte { return AppendWords(nil, FirstWord(Chunk, 0), 0) }
+
 // FirstWord returns the first half of a header.
 func FirstWord(kind Kind, position uint64) uint64 { return position<<8 | uint64(kind) }
 
