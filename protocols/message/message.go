@@ -89,7 +89,9 @@ type Protocol struct {
 
 	replyBytes int
 	// copiesAhead counts the large replies that are to be copied without another look at the peer.
-	copiesAhead atomic.Int32
+	copiesAhead int
+	// replyMisses counts the looks in a row at which the peer did not keep up.
+	replyMisses atomic.Uint32
 	// failure is the first refusal that no Flush has reported yet.
 	failure error
 }

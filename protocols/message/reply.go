@@ -22,7 +22,7 @@ func (p *Protocol) Reply(id ID, header, payload []byte) error {
 		return p.session.Enqueue(wire.Message, packArg(id, header), header, payload)
 	}
 	r := &largeReply{protocol: p, size: len(payload)}
-	if !p.peerKeepsUp() {
+	if !p.peerKeepsUp(len(payload)) {
 		r.copy = bufpool.Copy(payload)
 		return r.offer(id, header, r.copy.B)
 	}
@@ -32,8 +32,9 @@ func (p *Protocol) Reply(id ID, header, payload []byte) error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Duration(len(payload))*byteTime)
 	defer cancel()
-	if !p.session.Task().Spin(ctx, ended) {
-		p.copiesAhead.Store(copiesAfterMiss)
+	if p.session.Task().Spin(ctx, ended) {
+		p.replyMisses.Store(0)
+	} else {
 		r.goOnFrom(bufpool.Copy(payload), ended)
 	}
 	return nil
@@ -42,20 +43,26 @@ func (p *Protocol) Reply(id ID, header, payload []byte) error {
 const (
 	// byteTime bounds Reply's attempt to do without a copy, while other traffic keeps its spin going.
 	byteTime = time.Nanosecond
-	// After one has failed, so many replies are copied at once.
-	copiesAfterMiss = 64
+	// Each failure in a row doubles the replies that are then copied at once, so many times.
+	// The first says little: the peer may have had to find a buffer.
+	mostDoublings = 6
+	// Where memory is not shared, the peer's answers take longer than a copy of less than worthATrip.
+	worthATrip = 1 << 20
 )
 
 // peerKeepsUp guesses whether the peer would take a payload in about the time that it takes to copy it.
-func (p *Protocol) peerKeepsUp() bool {
-	if p.copiesAhead.Load() > 0 {
-		p.copiesAhead.Add(-1)
+func (p *Protocol) peerKeepsUp(size int) bool {
+	if p.session.Sharing() == nil && size < worthATrip {
 		return false
 	}
 	p.session.Lock()
 	defer p.session.Unlock()
+	if p.copiesAhead > 0 {
+		p.copiesAhead--
+		return false
+	}
 	// A backlog on this side means that the peer does not wait for each reply.
-	return p.session.Sharing() != nil && !p.session.MayMove() && p.replyBytes == 0 && p.offers.Len() <= 1
+	return !p.session.MayMove() && p.replyBytes == 0 && p.offers.Len() <= 1
 }
 
 // A largeReply is one on its way by rendezvous. The session's lock guards it.
@@ -102,7 +109,7 @@ func (r *largeReply) goOnFrom(own *bufpool.Buffer, ended progress.Ticket) {
 		own.Free()
 		return
 	}
-	r.copy = own
+	r.copy, p.copiesAhead = own, 1<<min(p.replyMisses.Add(1)-1, mostDoublings)-1
 	p.transfers.ReplaceLocked(r.transfer, rendezvous.One(own.B))
 }
 
