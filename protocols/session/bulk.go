@@ -67,6 +67,9 @@ func (s *Session) unstickLocked() {
 	}
 }
 
+// A lone transfer of up to briefTransfer bytes goes through a ring in half chunks, so that the two copies overlap more.
+const briefTransfer = 1 << 20
+
 func (s *Session) routeChunkLocked(c Chunk) int {
 	rule, live := s.plan.Load().match(c.Op, c.Size), 0
 	if rule != nil {
@@ -77,6 +80,8 @@ func (s *Session) routeChunkLocked(c Chunk) int {
 		switch {
 		case lane != nil && lane.mover != nil:
 			return s.postPinnedLocked(lane, c)
+		case lane != nil && lane.retainer != nil && c.Size <= briefTransfer && live <= 1 && !s.bulk.Crowded():
+			return s.postChunkLocked(lane, header, c.Data[:min(len(c.Data), lane.info.Chunk/2)])
 		case live <= 1:
 			return s.postChunkLocked(lane, header, c.Data)
 		}
