@@ -190,14 +190,22 @@ func retainerPuts(t *testing.T, from, to *End) {
 	if !ok {
 		t.Skip("the session keeps this lane's frames")
 	}
-	exchange(t, from, to, mixedFrames(3, 1, 1)) // Put leaves it to Post to find room.
-	const words, text = "\x01\x00\x00\x00\x00\x00\x00\x00\x02\x00\x00\x00\x00\x00\x00\x00", "abcdefghijklmnopqrstuvwxyz"
+	refused := 0
+	const words = "\x01\x00\x00\x00\x00\x00\x00\x00\x02\x00\x00\x00\x00\x00\x00\x00"
+	const text = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789!#$%&()*+,-./:;<=>?"
 	for _, head := range []string{"", "HEAD"} {
-		for size := range len(text) {
+		// An empty frame now and then changes where in a cache line the next begins.
+		for step := range 3 * len(text) {
+			size := []int{step / 3, 0, step / 3}[step%3]
+			frame := hostfabric.Frame{Head: []byte(words + head + text[:size])}
 			if !retainer.Put(1, 2, []byte(head), []byte(text[:size])) {
-				t.Fatalf("no room for %d bytes", size)
+				refused++
+				must(t, from.Send(frame)) // Put leaves it to Post to find room.
 			}
-			expect(t, to, []hostfabric.Frame{{Head: []byte(words + head + text[:size])}})
+			expect(t, to, []hostfabric.Frame{frame})
 		}
+	}
+	if refused > 3 {
+		t.Errorf("Put refused %d frames, though each was read at once", refused)
 	}
 }

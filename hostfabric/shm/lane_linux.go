@@ -1,7 +1,6 @@
 package shm
 
 import (
-	"encoding/binary"
 	"sync/atomic"
 
 	"github.com/wasmlane/wasmlane/hostfabric"
@@ -43,36 +42,6 @@ func (l *lane) Post(frames []hostfabric.Frame, _ bool) (n int, err error) {
 		l.bell.ring()
 	}
 	return n, err
-}
-
-func (l *lane) Put(first, second uint64, head, body []byte) bool {
-	p := &l.out
-	length := uint64(16 + len(head) + len(body))
-	if !p.fits(length) {
-		return false
-	}
-	words := p.place(0, 32)
-	binary.LittleEndian.PutUint64(words[0:], first)
-	binary.LittleEndian.PutUint64(words[8:], second)
-	// Two moves that may overlap cost less than the call that copy makes.
-	switch n := len(body); {
-	case len(head) > 0 || n < 4 || n > 16:
-		p.fill(16, head, body)
-	case n >= 8:
-		binary.LittleEndian.PutUint64(words[16:], binary.LittleEndian.Uint64(body))
-		binary.LittleEndian.PutUint64(words[8+n:], binary.LittleEndian.Uint64(body[n-8:]))
-	default:
-		binary.LittleEndian.PutUint32(words[16:], binary.LittleEndian.Uint32(body))
-		binary.LittleEndian.PutUint32(words[12+n:], binary.LittleEndian.Uint32(body[n-4:]))
-	}
-	p.publish(length)
-	if claim(&p.control.consumerAsleep) {
-		l.bell.ring()
-	}
-	if p.tail >= p.prefetched {
-		p.prefetch(length)
-	}
-	return true
 }
 
 func (l *lane) WakeOnRoom() bool { return l.out.sleep() }

@@ -27,6 +27,8 @@ type producer struct {
 	ring
 	// tail is where the next record goes. Writes may go on up to limit unchecked.
 	tail, limit uint64
+	// cleared is a position whose mark is zero, unless the tail has passed it.
+	cleared uint64
 	// prefetched is the tail at which to prefetch again.
 	prefetched uint64
 	released   uint64 // as last read
@@ -39,13 +41,14 @@ type producer struct {
 // put publishes one frame, or returns hostfabric.ErrFull.
 func (p *producer) put(head, body []byte) error {
 	length := uint64(len(head) + len(body))
-	if !p.fits(length) {
-		if err := p.makeRoom(recordSize(length) + markSize); err != nil {
+	size := recordSize(length)
+	for !p.begin(size) {
+		if err := p.makeRoom(size + markSize); err != nil {
 			return err
 		}
 	}
 	p.fill(0, head, body)
-	p.publish(length)
+	p.publish(length, size)
 	p.prefetch(length)
 	return nil
 }
@@ -54,21 +57,41 @@ func (p *producer) fill(offset int, head, body []byte) {
 	if len(head) > 0 {
 		copy(p.place(offset, len(head)), head)
 	}
-	if place := p.place(offset+len(head), len(body)); len(body) >= minStreamed && p.route.pastCaches {
+	p.fillBody(offset+len(head), body)
+}
+
+func (p *producer) fillBody(offset int, body []byte) {
+	if place := p.place(offset, len(body)); len(body) >= minStreamed && p.route.pastCaches {
 		cpu.CopyPastCaches(place, body)
 	} else {
 		copy(place, body)
 	}
 }
 
-func (p *producer) fits(length uint64) bool { return p.tail+recordSize(length)+markSize <= p.limit }
+// begin reports whether a record of this size fits at the tail, and then clears the mark behind it.
+func (p *producer) begin(size uint64) bool {
+	next := p.tail + size
+	if next+markSize > p.limit {
+		return false
+	}
+	if next != p.cleared {
+		p.clearMark(next)
+	}
+	return true
+}
 
 // publish pairs with the consumer's load of the mark, after which it sees the frame and the cleared next mark.
-func (p *producer) publish(length uint64) {
-	mark := p.mark(p.tail)
-	p.tail += recordSize(length)
-	p.clearMark(p.tail)
-	cpu.Publish(mark, length, &p.fence)
+func (p *producer) publish(length, size uint64) {
+	cpu.Publish(p.mark(p.tail), length, &p.fence)
+	p.tail += size
+}
+
+// clearAhead does begin's work for another record of this size, while nobody waits for it.
+func (p *producer) clearAhead(size uint64) {
+	if next := p.tail + size; next+markSize <= p.limit {
+		p.clearMark(next)
+		p.cleared = next
+	}
 }
 
 // prefetch claims the lines that records of this size will soon need. Each is still in

@@ -19,6 +19,7 @@ const (
 	markSize    = 8
 	recordAlign = 32
 	skipFlag    = 1 << 63
+	cacheLine   = 2 * recordAlign
 )
 
 // control keeps words that different sides write on separate pairs of cache lines.
@@ -48,7 +49,7 @@ func (r ring) mark(position uint64) *atomic.Uint64 {
 	return (*atomic.Uint64)(unsafe.Add(unsafe.Pointer(r.data), position%ringSize&^(markSize-1)))
 }
 
-// place returns length bytes from offset in the next frame, which fits has found room for.
+// place returns length bytes from offset in the next frame, as far as begin has found room.
 func (p *producer) place(offset, length int) []byte {
 	return unsafe.Slice((*byte)(unsafe.Add(unsafe.Pointer(p.mark(p.tail)), markSize+offset)), length)
 }

@@ -86,8 +86,39 @@ func (s *Session) Send(ctx context.Context, kind wire.Kind, arg uint64, head, bo
 }
 
 // SendAtOnce is the whole of the usual Send. If it returns false, nothing was
-// sent, and Send or Enqueue will find out why.
+// sent, and Send or Enqueue will find out why, or get past it.
+//
+// It is the shortest way into a ring, on which hardly a value outlives a call. All else is left to trySend.
 func (s *Session) SendAtOnce(kind wire.Kind, arg uint64, head, body []byte) bool {
+	tx := &s.tx
+	if len(head) > 0 || s.Sharing() == nil || !tx.mu.TryLock() {
+		return s.trySend(kind, arg, head, body)
+	}
+	trait, lane := &wire.Traits[kind], tx.ordered
+	credit, cost := &tx.credit[trait.Class], uint64(trait.Overhead)+uint64(len(body))
+	if !s.admitsLocked(credit, cost) || lane.retainer == nil {
+		tx.mu.Unlock()
+		return false
+	}
+	raceSent()
+	if !lane.retainer.Put(wire.FirstWord(kind, tx.next), arg, nil, body) {
+		tx.mu.Unlock()
+		return false
+	}
+	credit.spent += cost
+	lane.sent += wire.HeaderSize + uint64(len(body))
+	s.committedLocked(trait, len(body))
+	tx.mu.Unlock()
+	return true
+}
+
+func (s *Session) admitsLocked(credit *allowance, cost uint64) bool {
+	tx := &s.tx
+	return !tx.stalled && tx.refusal == nil && credit.covers(cost) && tx.sent.Size() < s.config.Replay
+}
+
+// trySend sends a frame if there is credit and room.
+func (s *Session) trySend(kind wire.Kind, arg uint64, head, body []byte) bool {
 	tx := &s.tx
 	if !tx.mu.TryLock() {
 		tx.queueUp()
@@ -95,7 +126,7 @@ func (s *Session) SendAtOnce(kind wire.Kind, arg uint64, head, body []byte) bool
 	trait, lane := &wire.Traits[kind], tx.ordered
 	length := uint64(len(head) + len(body))
 	credit, cost := &tx.credit[trait.Class], uint64(trait.Overhead)+length
-	if tx.stalled || tx.refusal != nil || !credit.covers(cost) || tx.sent.Size() >= s.config.Replay {
+	if !s.admitsLocked(credit, cost) {
 		tx.mu.Unlock()
 		return false
 	}
@@ -140,7 +171,7 @@ func (s *Session) sendWhenAble(ctx context.Context, kind wire.Kind, arg uint64, 
 			return fault.NotSent(err)
 		}
 		ticket := tx.room.Ticket()
-		if s.SendAtOnce(kind, arg, head, body) {
+		if s.trySend(kind, arg, head, body) {
 			return nil
 		}
 		tx.mu.Lock()
@@ -184,7 +215,7 @@ func (s *Session) askForCredit(ctx context.Context, credit *allowance, room prog
 // Enqueue is Send for those who must not wait. A frame without credit joins a
 // bounded queue. The session may be locked.
 func (s *Session) Enqueue(kind wire.Kind, arg uint64, head, body []byte) error {
-	if s.SendAtOnce(kind, arg, head, body) {
+	if s.trySend(kind, arg, head, body) {
 		return nil
 	}
 	tx := &s.tx

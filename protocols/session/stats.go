@@ -11,7 +11,20 @@ import (
 // A histogram counts payloads by the number of bits in their length.
 type histogram = [32]uint64
 
-func bucket(size int) int { return min(bits.Len(uint(size)), len(histogram{})-1) }
+func bucket(size int) int {
+	if uint(size) < uint(len(smallBuckets)) {
+		return int(smallBuckets[size]) % len(histogram{})
+	}
+	return min(bits.Len(uint(size)), len(histogram{})-1)
+}
+
+// smallBuckets spares a small send the counting of bits, which is slow on AMD processors.
+var smallBuckets = func() (buckets [256]uint8) {
+	for size := range buckets {
+		buckets[size] = uint8(bits.Len(uint(size)))
+	}
+	return buckets
+}()
 
 // CountPayloads records n payloads that did not each go as one eager frame.
 func (s *Session) CountPayloads(size, n int) { s.otherSizes[bucket(size)].Add(uint64(n)) }
