@@ -106,8 +106,8 @@ func (s *Shared) release() {
 	s.wake(room)
 }
 
-// tradeStep is short enough that a cache line is rewritten just after it has been fetched.
-const tradeStep = 1 << 10
+// tradeStep is short enough that a cache line is rewritten just after it has been fetched, and long enough to pay for its calls.
+const tradeStep = 4 << 10
 
 // Trade is Receive for two ranks that send each other equally many pieces. Each
 // first sends up to Depth of them, and then trades for each of the peer's. ahead
