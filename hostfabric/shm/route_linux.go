@@ -1,6 +1,9 @@
 package shm
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// minStreamed is the least body for which streaming stores pay for their fence.
@@ -21,24 +24,31 @@ type route struct {
 	pastCaches bool
 	laps       int
 	since      time.Duration
-	// usual is the time of the timed laps by the way that was in use.
-	usual time.Duration
+	// latest holds the times of the last laps, and usual their median by the way that was in use.
+	latest [timedLaps]time.Duration
+	usual  time.Duration
 }
 
 // lapped is called at the end of each lap.
 func (r *route) lapped(now time.Duration) {
 	r.laps = (r.laps + 1) % routeLaps
+	r.latest[r.laps%timedLaps], r.since = now-r.since, now
 	switch r.laps - firstTrial {
-	case 0, timedLaps + settleLaps:
-		r.since = now
 	case timedLaps:
-		r.usual, r.pastCaches = now-r.since, !r.pastCaches
+		r.usual, r.pastCaches = r.median(), !r.pastCaches
 	case 2*timedLaps + settleLaps:
-		cached, streamed := now-r.since, r.usual
+		cached, streamed := r.median(), r.usual
 		if r.pastCaches {
 			cached, streamed = streamed, cached
 		}
 		// Without a clear gain the caches are better: the reader finds the data there.
 		r.pastCaches = streamed+streamed/4 < cached
 	}
+}
+
+// median passes over a lap in which either side lost its core.
+func (r *route) median() time.Duration {
+	sorted := r.latest
+	slices.Sort(sorted[:])
+	return sorted[timedLaps/2]
 }

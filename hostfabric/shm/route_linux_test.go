@@ -26,3 +26,22 @@ func TestRouteFollowsTheFasterWay(t *testing.T) {
 		}
 	}
 }
+
+func TestRouteIsNotMisledByOneStall(t *testing.T) {
+	for stalled := range 2 * firstTrial {
+		var r route
+		var now time.Duration
+		for lap := range routeLaps / 2 {
+			if now += 40; r.pastCaches {
+				now += 40
+			}
+			if lap == stalled {
+				now += 3000
+			}
+			r.lapped(now)
+		}
+		if r.pastCaches {
+			t.Errorf("a stall in lap %d led to the slower way", stalled)
+		}
+	}
+}
