@@ -17,7 +17,7 @@ const (
 	queueDepth = 128
 	// signalEvery bounds a run of works that ask for no completion.
 	signalEvery = 16
-	// settleLimit is how long a lane that must stop waits for its works, with its session locked.
+	// settleLimit is how long a lane that must stop waits for works that the device has, with its session locked.
 	settleLimit = 100 * time.Millisecond
 	// drainLimit is how long it then waits for an event that not every device sends,
 	// and briefDrain how long once it has been missed.

@@ -125,6 +125,9 @@ type incomingChunk struct {
 }
 
 func (s *Session) onChunkLocked(lane *Lane, h wire.Header, body []byte, rest int) error {
+	if len(body)+rest == 0 && h.Kind == wire.Chunk {
+		return nil // A filler, which its sender has not counted either.
+	}
 	// Chunks are not kept for replay, and need no acknowledgement.
 	size := uint64(wire.HeaderSize + len(body) + rest)
 	lane.received, lane.acked = lane.received+size, lane.acked+size
