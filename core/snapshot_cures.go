@@ -30,7 +30,7 @@ var cures = []struct {
 	{[]string{"certificate"}, "Check that each node's certificate is in date and signed by a CA that the other trusts, " +
 		"and that the listener's names the host that was dialled."},
 	{[]string{"no Config.AdminToken", "admin token is not"}, "Set Config.AdminToken in the node's program, and present the same token."},
-	{[]string{ErrVersion.Error()}, "Build both programs with the same release of Wasmlane."},
+	{[]string{ErrVersion.Error(), "rings of different sizes"}, "Build both programs with the same release of Wasmlane."},
 	{[]string{"not a Wasmlane node"}, "Something else uses that port. Use the address that the node's Listen returned, not its dashboard's."},
 
 	// Settings

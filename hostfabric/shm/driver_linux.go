@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -19,12 +20,16 @@ import (
 // Driver makes shared-memory lanes.
 type Driver struct {
 	reactor *socket.Reactor
-	memory  *budget.Budget
+	// surplus is the part of memory that may go to rings past usualRing.
+	memory, surplus *budget.Budget
 }
 
-// New returns a driver whose rings, at their full size, count against memory.
+// surplusShare is small because rings never shrink, and a core that writes to many outgrows its cache anyway.
+const surplusShare = 128
+
+// New returns a driver whose rings count against memory.
 func New(reactor *socket.Reactor, memory *budget.Budget) hostfabric.Driver {
-	return &Driver{reactor, memory}
+	return &Driver{reactor, memory, budget.New(memory.Limit() / surplusShare)}
 }
 
 // Kind returns "shm".
@@ -48,7 +53,7 @@ func (*Driver) Dial(ctx context.Context, address string) (net.Conn, error) {
 // get a lane that is Unusable and says why.
 func (d *Driver) Open(link *hostfabric.Link, options hostfabric.Options) (hostfabric.Lane, error) {
 	conn := link.Conn.(*net.UnixConn)
-	rings := ringPair{memory: d.memory}
+	rings := ringPair{memory: d.memory, surplus: d.surplus}
 	reason, err := rings.exchange(conn, options.Unusable)
 	if err == nil {
 		reason, err = agree(link.TLS, reason)
@@ -70,15 +75,16 @@ func (d *Driver) Open(link *hostfabric.Link, options hostfabric.Options) (hostfa
 	return &lane{
 		bell: bell,
 		free: rings.free,
-		out:  producer{ring: ringIn(rings.out.Bytes), active: smallRing, grow: rings.out.Populate},
+		out:  producer{ring: ringIn(rings.out.Bytes), active: smallRing, pages: &rings, route: route{next: firstTrial}},
 		in:   consumer{ring: ringIn(rings.in.Bytes)},
 	}, nil
 }
 
 type ringPair struct {
-	memory  *budget.Budget
-	charged int
-	out, in *sharedmem.Memory
+	memory, surplus *budget.Budget
+	// charged is taken from memory, and extra from both.
+	charged, extra int
+	out, in        *sharedmem.Memory
 }
 
 // exchange sends our ring and maps the peer's. It returns a reason if this
@@ -110,9 +116,7 @@ func (p *ringPair) exchange(conn *net.UnixConn, reason string) (string, error) {
 	case flags&unix.MSG_CTRUNC != 0:
 		reason = "cannot receive shared memory: " + unix.EMFILE.Error()
 	case len(files) > 0:
-		if p.in, err = sharedmem.Map(files[0], mappingSize, true); err != nil {
-			reason = "cannot map shared memory: " + err.Error()
-		}
+		reason = p.adopt(files[0])
 	default:
 		reason = peerDeclined
 	}
@@ -120,18 +124,49 @@ func (p *ringPair) exchange(conn *net.UnixConn, reason string) (string, error) {
 }
 
 func (p *ringPair) create() (err error) {
-	if !p.memory.Take(2*mappingSize, nil) {
+	const both = 2 * (controlSize + usualRing)
+	if !p.memory.Take(both, nil) {
 		return fmt.Errorf("%w: all %d bytes of Limits.SharedMemory are in use", fault.ErrBudget, p.memory.Limit())
 	}
-	p.charged = 2 * mappingSize
+	p.charged = both
 	p.out, err = sharedmem.New(mappingSize, controlSize+smallRing)
 	return err
+}
+
+// adopt maps the peer's ring, or returns why not.
+func (p *ringPair) adopt(file *os.File) (reason string) {
+	info, err := file.Stat()
+	if err == nil && info.Size() != mappingSize {
+		return "the two releases have rings of different sizes"
+	}
+	if p.in, err = sharedmem.Map(file, mappingSize, true); err != nil {
+		return "cannot map shared memory: " + err.Error()
+	}
+	return ""
+}
+
+func (p *ringPair) grow(size uint64) error { return p.out.Populate(controlSize + int(size)) }
+
+func (p *ringPair) enlarge(size uint64) bool {
+	if !p.surplus.Take(usualRing, nil) {
+		return false
+	}
+	if p.memory.Take(usualRing, nil) {
+		if p.grow(size+usualRing) == nil {
+			p.extra += usualRing
+			return true
+		}
+		p.memory.Give(usualRing)
+	}
+	p.surplus.Give(usualRing)
+	return false
 }
 
 func (p *ringPair) free() {
 	p.out.Release()
 	p.in.Release()
-	p.memory.Give(p.charged)
+	p.memory.Give(p.charged + p.extra)
+	p.surplus.Give(p.extra)
 }
 
 const peerDeclined = "the peer sent no shared memory"

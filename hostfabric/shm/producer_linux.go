@@ -12,9 +12,11 @@ const (
 	// A ring uses only its first smallRing bytes until traffic needs more, so
 	// that quiet endpoints cost little memory. The consumer just follows skips.
 	smallRing = 32 << 10
-	// One step of growth holds any frame beside any hole. The next outgrows a
-	// core's own cache, from which the other core reads at half the speed.
+	// One step of growth holds any frame beside any hole.
 	growthStep = 8
+	// Past usualRing it grows only for a producer who runs ahead. That one's records then leave
+	// its core's own cache, from which the other core reads at a half to a fifth of the speed.
+	usualRing = 1 << 20
 	// The producer claims a cache line prefetchAhead bytes, or prefetchRecords records, before
 	// it writes there. For a record past maxPrefetched the processor's own prefetching serves.
 	prefetchRecords = 4
@@ -22,6 +24,14 @@ const (
 	prefetchAhead   = 1024
 	prefetchSize    = 128
 )
+
+// pages back a producer's ring.
+type pages interface {
+	// grow backs the first size bytes, which are at most usualRing and have been paid for.
+	grow(size uint64) error
+	// enlarge backs the usualRing bytes that follow the first size, if they can be spared.
+	enlarge(size uint64) bool
+}
 
 type producer struct {
 	ring
@@ -32,8 +42,9 @@ type producer struct {
 	// prefetched is the tail at which to prefetch again.
 	prefetched uint64
 	released   uint64 // as last read
+	skipped    uint64 // the part of tail that holds no records
 	active     uint64 // from smallRing to ringSize
-	grow       func(size int) error
+	pages      pages
 	route      route
 	fence      atomic.Uint32
 }
@@ -128,26 +139,32 @@ func (p *producer) makeRoom(need uint64) error {
 			// The held record's own mark is not part of the view, and can hold a skip.
 			obstacle, beyond = lap+holeOffset+markSize, lap+holeOffset+holeSize
 		}
+		ahead := p.tail-p.released > p.active/2
 		switch {
 		case p.tail+need <= obstacle:
-			if p.limit = min(free, obstacle); p.tail+need > free {
+			if p.tail+need > free {
 				return hostfabric.ErrFull
 			}
+			written := p.tail - p.skipped
+			if written >= p.route.next {
+				p.route.reach(written, cpu.Now())
+			}
+			p.limit = min(free, obstacle, p.skipped+p.route.next+need)
 			return nil
-		case !inTheWay && p.active < ringSize && (need > smallRing/4 || holeSize != 0 || p.tail-p.released > p.active/2):
-			active := min(growthStep*p.active, ringSize)
-			if err := p.grow(controlSize + int(active)); err != nil {
+		case !inTheWay && p.active < usualRing && (need > smallRing/4 || holeSize != 0 || ahead):
+			active := min(growthStep*p.active, usualRing)
+			if err := p.pages.grow(active); err != nil {
 				return err
 			}
 			p.active = active
+		case !inTheWay && p.active >= usualRing && p.active < ringSize && ahead && p.pages.enlarge(p.active):
+			p.active += usualRing
 		case beyond+markSize > free:
 			return hostfabric.ErrFull
 		default:
 			p.clearMark(beyond)
 			p.mark(p.tail).Store(skipFlag | (beyond - p.tail))
-			if p.tail = beyond; !inTheWay && p.active == ringSize {
-				p.route.lapped(cpu.Now())
-			}
+			p.tail, p.skipped = beyond, p.skipped+beyond-p.tail
 		}
 	}
 }

@@ -14,7 +14,7 @@ import (
 // it publishes a record the producer zeroes the mark of the next.
 const (
 	controlSize = 4 << 10
-	ringSize    = 1 << 20
+	ringSize    = 4 << 20
 	mappingSize = controlSize + ringSize
 	markSize    = 8
 	recordAlign = 32

@@ -3,6 +3,7 @@ package shm
 import (
 	"bytes"
 	"errors"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/wasmlane/wasmlane/hostfabric/socket"
 	"github.com/wasmlane/wasmlane/internal/budget"
 	"github.com/wasmlane/wasmlane/internal/fault"
+	"github.com/wasmlane/wasmlane/internal/sharedmem"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -52,6 +54,20 @@ func TestWithoutMemoryTheLaneStillReportsDeath(t *testing.T) {
 	}
 }
 
+func TestARingOfAnotherSizeIsDeclined(t *testing.T) {
+	for _, size := range []int{controlSize + usualRing, 2 * mappingSize} {
+		theirs, err := sharedmem.New(size, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		var rings ringPair
+		if reason := rings.adopt(theirs.File); !strings.Contains(reason, "different sizes") || rings.in != nil {
+			t.Errorf("for %d bytes the reason is %q", size, reason)
+		}
+		theirs.Release()
+	}
+}
+
 func TestQuietRingStaysSmall(t *testing.T) {
 	a, b := fabrictest.Connect(t, newDriver(t, budget.New(1<<30)), "", hostfabric.Options{})
 	for range 4 * smallRing / 100 {
@@ -64,6 +80,57 @@ func TestQuietRingStaysSmall(t *testing.T) {
 	}
 	if out := &a.Lane.(*lane).out; out.active != smallRing || out.tail < ringSize {
 		t.Fatalf("the ring uses %d bytes, at position %d", out.active, out.tail)
+	}
+}
+
+// flood fills the ring again and again, and checks all that comes out.
+func flood(t *testing.T, a, b *fabrictest.End, sizes ...int) {
+	t.Helper()
+	source := make([]byte, hostfabric.MaxFrame+256)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(source)
+	frame := func(i int) []byte { return source[i%256:][:sizes[i%len(sizes)]] }
+	for sent, received, total := 0, 0, 0; total < 6*ringSize; {
+		for ; ; sent++ {
+			if _, err := a.Post([]hostfabric.Frame{{Body: frame(sent)}}, false); errors.Is(err, hostfabric.ErrFull) {
+				break
+			} else if err != nil {
+				t.Fatal(err)
+			}
+		}
+		for ; received < sent; received++ {
+			if got, err := b.Receive(); err != nil || !bytes.Equal(got, frame(received)) {
+				t.Fatalf("frame %d: got %d bytes, %v", received, len(got), err)
+			}
+			total += len(frame(received))
+		}
+		b.WakeOnArrival() // It releases all that was taken.
+	}
+}
+
+func TestBusyRingGrowsAsFarAsTheSurplusGoes(t *testing.T) {
+	for surplus, want := range map[int]uint64{0: usualRing, usualRing: 2 * usualRing, 100 * usualRing: ringSize} {
+		memory := budget.New(surplusShare*surplus + 8*usualRing)
+		a, b := fabrictest.Connect(t, newDriver(t, memory), "", hostfabric.Options{})
+		before := memory.Used()
+		flood(t, a, b, 40_000, minStreamed, 17, 5000)
+		if got := a.Lane.(*lane).out.active; got != want || memory.Used()-before != int(want-usualRing) {
+			t.Errorf("with a surplus of %d the ring uses %d bytes, and %d more were charged", surplus, got, memory.Used()-before)
+		}
+	}
+}
+
+func TestRingStaysUsualWhileTheConsumerKeepsUp(t *testing.T) {
+	a, b := fabrictest.Connect(t, newDriver(t, budget.New(8<<30)), "", hostfabric.Options{})
+	for range 3 * ringSize / 50_000 {
+		if err := a.Send(hostfabric.Frame{Body: make([]byte, 50_000)}); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := b.Receive(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got := a.Lane.(*lane).out.active; got != usualRing {
+		t.Errorf("the ring uses %d bytes", got)
 	}
 }
 
@@ -81,6 +148,11 @@ func TestResolveNamesOnlyOurSockets(t *testing.T) {
 	}
 }
 
+type ampleMemory struct{}
+
+func (ampleMemory) grow(uint64) error   { return nil }
+func (ampleMemory) enlarge(uint64) bool { return true }
+
 // A peer may write anything anywhere. Neither side may then leave the mapping or loop for ever.
 func FuzzScribbledRing(f *testing.F) {
 	f.Add(uint32(0), bytes.Repeat([]byte{0xff}, 16), uint16(100))
@@ -90,7 +162,7 @@ func FuzzScribbledRing(f *testing.F) {
 	mapping := make([]byte, mappingSize)
 	f.Fuzz(func(t *testing.T, offset uint32, scribble []byte, size uint16) {
 		clear(mapping)
-		out := producer{ring: ringIn(mapping), active: smallRing, grow: func(int) error { return nil }}
+		out := producer{ring: ringIn(mapping), active: smallRing, pages: ampleMemory{}}
 		in := consumer{ring: out.ring}
 		frame := make([]byte, int(size)+1)
 		check := func(err error) bool {
