@@ -10,9 +10,15 @@ import (
 const (
 	minClass = 8  // 256 B
 	maxClass = 28 // 256 MiB; larger buffers are left to the collector
+	// A pool keeps one item for each P alone, so a goroutine that has moved would allocate again.
+	// From sharedClass on that costs milliseconds, and a placeholder takes that seat instead.
+	sharedClass = 20
 )
 
-var pools [maxClass + 1]sync.Pool
+var (
+	pools       [maxClass + 1]sync.Pool
+	placeholder = new(Buffer)
+)
 
 // A Buffer belongs to one owner from Get until Free.
 type Buffer struct {
@@ -26,11 +32,16 @@ func Get(n int) *Buffer {
 	if class > maxClass {
 		return &Buffer{B: make([]byte, n)}
 	}
-	if b, ok := pools[class].Get().(*Buffer); ok {
-		b.B = b.B[:n]
-		return b
+	for {
+		b, ok := pools[class].Get().(*Buffer)
+		if !ok {
+			return &Buffer{B: make([]byte, n, 1<<class)}
+		}
+		if b != placeholder {
+			b.B = b.B[:n]
+			return b
+		}
 	}
-	return &Buffer{B: make([]byte, n, 1<<class)}
 }
 
 // Copy returns a buffer that holds a copy of data.
@@ -42,7 +53,18 @@ func Copy(data []byte) *Buffer {
 
 // Free gives the buffer back. It does nothing on nil.
 func (b *Buffer) Free() {
-	if b != nil && cap(b.B) <= 1<<maxClass {
-		pools[bits.Len(uint(cap(b.B)))-1].Put(b)
+	if b != nil {
+		b.free()
 	}
+}
+
+func (b *Buffer) free() {
+	if cap(b.B) > 1<<maxClass {
+		return
+	}
+	class := bits.Len(uint(cap(b.B))) - 1
+	if class >= sharedClass {
+		pools[class].Put(placeholder)
+	}
+	pools[class].Put(b)
 }
