@@ -13,6 +13,7 @@ import (
 	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/hostfabric/socket"
 	"github.com/wasmlane/wasmlane/internal/budget"
+	"github.com/wasmlane/wasmlane/internal/cpu"
 	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/internal/sharedmem"
 )
@@ -75,7 +76,7 @@ func (d *Driver) Open(link *hostfabric.Link, options hostfabric.Options) (hostfa
 	return &lane{
 		bell: bell,
 		free: rings.free,
-		out:  producer{ring: ringIn(rings.out.Bytes), active: smallRing, pages: &rings, route: route{next: firstTrial}},
+		out:  producer{ring: ringIn(rings.out.Bytes), active: smallRing, now: cpu.Now, pages: &rings, route: route{next: firstTrial}},
 		in:   consumer{ring: ringIn(rings.in.Bytes)},
 	}, nil
 }

@@ -2,6 +2,7 @@ package shm
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/internal/cpu"
@@ -9,14 +10,6 @@ import (
 )
 
 const (
-	// A ring uses only its first smallRing bytes until traffic needs more, so
-	// that quiet endpoints cost little memory. The consumer just follows skips.
-	smallRing = 32 << 10
-	// One step of growth holds any frame beside any hole.
-	growthStep = 8
-	// Past usualRing it grows only for a producer who runs ahead. That one's records then leave
-	// its core's own cache, from which the other core reads at a half to a fifth of the speed.
-	usualRing = 1 << 20
 	// The producer claims a cache line prefetchAhead bytes, or prefetchRecords records, before
 	// it writes there. For a record past maxPrefetched the processor's own prefetching serves.
 	prefetchRecords = 4
@@ -24,14 +17,6 @@ const (
 	prefetchAhead   = 1024
 	prefetchSize    = 128
 )
-
-// pages back a producer's ring.
-type pages interface {
-	// grow backs the first size bytes, which are at most usualRing and have been paid for.
-	grow(size uint64) error
-	// enlarge backs the usualRing bytes that follow the first size, if they can be spared.
-	enlarge(size uint64) bool
-}
 
 type producer struct {
 	ring
@@ -44,6 +29,8 @@ type producer struct {
 	released   uint64 // as last read
 	skipped    uint64 // the part of tail that holds no records
 	active     uint64 // from smallRing to ringSize
+	lapBegan   time.Duration
+	now        func() time.Duration
 	pages      pages
 	route      route
 	fence      atomic.Uint32
@@ -139,7 +126,12 @@ func (p *producer) makeRoom(need uint64) error {
 			// The held record's own mark is not part of the view, and can hold a skip.
 			obstacle, beyond = lap+holeOffset+markSize, lap+holeOffset+holeSize
 		}
-		ahead := p.tail-p.released > p.active/2
+		if !inTheWay && p.tail+need > obstacle {
+			if err := p.grow(need, holeSize != 0); err != nil {
+				return err
+			}
+			obstacle = lap + p.active
+		}
 		switch {
 		case p.tail+need <= obstacle:
 			if p.tail+need > free {
@@ -147,24 +139,19 @@ func (p *producer) makeRoom(need uint64) error {
 			}
 			written := p.tail - p.skipped
 			if written >= p.route.next {
-				p.route.reach(written, cpu.Now())
+				p.route.reach(written, p.now())
 			}
 			p.limit = min(free, obstacle, p.skipped+p.route.next+need)
 			return nil
-		case !inTheWay && p.active < usualRing && (need > smallRing/4 || holeSize != 0 || ahead):
-			active := min(growthStep*p.active, usualRing)
-			if err := p.pages.grow(active); err != nil {
-				return err
-			}
-			p.active = active
-		case !inTheWay && p.active >= usualRing && p.active < ringSize && ahead && p.pages.enlarge(p.active):
-			p.active += usualRing
 		case beyond+markSize > free:
 			return hostfabric.ErrFull
 		default:
 			p.clearMark(beyond)
 			p.mark(p.tail).Store(skipFlag | (beyond - p.tail))
 			p.tail, p.skipped = beyond, p.skipped+beyond-p.tail
+			if !inTheWay {
+				p.lapBegan = p.now()
+			}
 		}
 	}
 }

@@ -3,7 +3,6 @@ package shm
 import (
 	"bytes"
 	"errors"
-	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -68,72 +67,6 @@ func TestARingOfAnotherSizeIsDeclined(t *testing.T) {
 	}
 }
 
-func TestQuietRingStaysSmall(t *testing.T) {
-	a, b := fabrictest.Connect(t, newDriver(t, budget.New(1<<30)), "", hostfabric.Options{})
-	for range 4 * smallRing / 100 {
-		if err := a.Send(hostfabric.Frame{Head: make([]byte, 100)}); err != nil {
-			t.Fatal(err)
-		}
-		if _, err := b.Receive(); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if out := &a.Lane.(*lane).out; out.active != smallRing || out.tail < ringSize {
-		t.Fatalf("the ring uses %d bytes, at position %d", out.active, out.tail)
-	}
-}
-
-// flood fills the ring again and again, and checks all that comes out.
-func flood(t *testing.T, a, b *fabrictest.End, sizes ...int) {
-	t.Helper()
-	source := make([]byte, hostfabric.MaxFrame+256)
-	_, _ = rand.NewChaCha8([32]byte{}).Read(source)
-	frame := func(i int) []byte { return source[i%256:][:sizes[i%len(sizes)]] }
-	for sent, received, total := 0, 0, 0; total < 6*ringSize; {
-		for ; ; sent++ {
-			if _, err := a.Post([]hostfabric.Frame{{Body: frame(sent)}}, false); errors.Is(err, hostfabric.ErrFull) {
-				break
-			} else if err != nil {
-				t.Fatal(err)
-			}
-		}
-		for ; received < sent; received++ {
-			if got, err := b.Receive(); err != nil || !bytes.Equal(got, frame(received)) {
-				t.Fatalf("frame %d: got %d bytes, %v", received, len(got), err)
-			}
-			total += len(frame(received))
-		}
-		b.WakeOnArrival() // It releases all that was taken.
-	}
-}
-
-func TestBusyRingGrowsAsFarAsTheSurplusGoes(t *testing.T) {
-	for surplus, want := range map[int]uint64{0: usualRing, usualRing: 2 * usualRing, 100 * usualRing: ringSize} {
-		memory := budget.New(surplusShare*surplus + 8*usualRing)
-		a, b := fabrictest.Connect(t, newDriver(t, memory), "", hostfabric.Options{})
-		before := memory.Used()
-		flood(t, a, b, 40_000, minStreamed, 17, 5000)
-		if got := a.Lane.(*lane).out.active; got != want || memory.Used()-before != int(want-usualRing) {
-			t.Errorf("with a surplus of %d the ring uses %d bytes, and %d more were charged", surplus, got, memory.Used()-before)
-		}
-	}
-}
-
-func TestRingStaysUsualWhileTheConsumerKeepsUp(t *testing.T) {
-	a, b := fabrictest.Connect(t, newDriver(t, budget.New(8<<30)), "", hostfabric.Options{})
-	for range 3 * ringSize / 50_000 {
-		if err := a.Send(hostfabric.Frame{Body: make([]byte, 50_000)}); err != nil {
-			t.Fatal(err)
-		}
-		if _, err := b.Receive(); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if got := a.Lane.(*lane).out.active; got != usualRing {
-		t.Errorf("the ring uses %d bytes", got)
-	}
-}
-
 func TestResolveNamesOnlyOurSockets(t *testing.T) {
 	for _, c := range []struct{ offered, directory, want string }{
 		{"@wasmlane-A", "", "@wasmlane-A"},
@@ -162,7 +95,7 @@ func FuzzScribbledRing(f *testing.F) {
 	mapping := make([]byte, mappingSize)
 	f.Fuzz(func(t *testing.T, offset uint32, scribble []byte, size uint16) {
 		clear(mapping)
-		out := producer{ring: ringIn(mapping), active: smallRing, pages: ampleMemory{}}
+		out := producer{ring: ringIn(mapping), active: smallRing, now: stoppedClock, pages: ampleMemory{}}
 		in := consumer{ring: out.ring}
 		frame := make([]byte, int(size)+1)
 		check := func(err error) bool {

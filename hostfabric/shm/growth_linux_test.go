@@ -1,0 +1,74 @@
+package shm
+
+import (
+	"bytes"
+	"errors"
+	"math/rand/v2"
+	"testing"
+	"time"
+
+	"github.com/wasmlane/wasmlane/hostfabric"
+	"github.com/wasmlane/wasmlane/hostfabric/fabrictest"
+	"github.com/wasmlane/wasmlane/internal/budget"
+)
+
+// By stoppedClock all traffic is brisk, and by racingClock's none is.
+func stoppedClock() time.Duration { return 0 }
+
+func racingClock() func() time.Duration {
+	var now time.Duration
+	return func() time.Duration { now += time.Second; return now }
+}
+
+// carry sends several laps of frames, up to burst at a time, and checks all that comes out.
+func carry(t *testing.T, a, b *fabrictest.End, burst int, sizes []int) {
+	t.Helper()
+	source := make([]byte, hostfabric.MaxFrame+256)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(source)
+	frame := func(i int) []byte { return source[i%256:][:sizes[i%len(sizes)]] }
+	for sent, received, total := 0, 0, 0; total < 4*ringSize; {
+		for ; sent < received+burst; sent++ {
+			if _, err := a.Post([]hostfabric.Frame{{Body: frame(sent)}}, false); errors.Is(err, hostfabric.ErrFull) {
+				break
+			} else if err != nil {
+				t.Fatal(err)
+			}
+		}
+		for ; received < sent; received++ {
+			if got, err := b.Receive(); err != nil || !bytes.Equal(got, frame(received)) {
+				t.Fatalf("frame %d: got %d bytes, %v", received, len(got), err)
+			}
+			total += len(frame(received))
+		}
+	}
+}
+
+func TestRingGrowsAsItsTrafficNeeds(t *testing.T) {
+	const flood, ample = ringSize, 16 * usualRing
+	mixed := []int{40_000, minStreamed, 17, 5000}
+	for name, c := range map[string]struct {
+		sizes          []int
+		burst, surplus int
+		now            func() time.Duration
+		want           uint64
+	}{
+		"a conversation of small frames": {[]int{200}, 1, ample, stoppedClock, smallRing},
+		"a slow conversation":            {[]int{3000}, 1, ample, racingClock(), smallRing},
+		"a brisk conversation":           {[]int{3000}, 1, ample, stoppedClock, 2 * usualRing},
+		"a slow stream":                  {mixed, flood, ample, racingClock(), usualRing},
+		"a brisk stream":                 {mixed, flood, ample, stoppedClock, ringSize},
+		"little surplus":                 {mixed, flood, usualRing, stoppedClock, 2 * usualRing},
+		"no surplus":                     {mixed, flood, 0, stoppedClock, usualRing},
+	} {
+		t.Run(name, func(t *testing.T) {
+			memory := budget.New(surplusShare*c.surplus + 8*usualRing)
+			a, b := fabrictest.Connect(t, newDriver(t, memory), "", hostfabric.Options{})
+			out, before := &a.Lane.(*lane).out, memory.Used()
+			out.now = c.now
+			carry(t, a, b, c.burst, c.sizes)
+			if charged := memory.Used() - before; out.active != c.want || charged != int(max(c.want, usualRing)-usualRing) {
+				t.Errorf("the ring uses %d bytes, and %d more were charged", out.active, charged)
+			}
+		})
+	}
+}
