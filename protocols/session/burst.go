@@ -39,6 +39,9 @@ func (b *burst) posted() {
 // holdLocked decides whether the next frame may wait for others.
 func (s *Session) holdLocked(trait *wire.Trait, pumpFollows bool) bool {
 	b := &s.tx.burst
+	if trait.Answer {
+		b.run = 0 // A send that follows an answer closely is the next turn of a conversation.
+	}
 	switch {
 	case pumpFollows, b.pushing && trait.Data && trait.Payloads == 0:
 	case !trait.Data:
