@@ -3,6 +3,7 @@ package core
 import (
 	"context"
 	"net"
+	"time"
 	"sync/atomic"
 )
 
@@ -17,6 +18,15 @@ func closingWith(ctx, owner context.Context) (context.Context, func()) {
 		unwatch()
 		cancel(nil)
 	}
+}
+
+// whyOver is context.Cause that does not wait for a deadline's timer. Package net does not either,
+// and its "i/o timeout" would be taken for the peer's doing.
+func whyOver(ctx context.Context) error {
+	if deadline, ok := ctx.Deadline(); ok && ctx.Err() == nil && !time.Now().Before(deadline) {
+		return context.DeadlineExceeded
+	}
+	return context.Cause(ctx)
 }
 
 // acquire takes a lock that is a channel of capacity one, unless ctx ends while another holds it.

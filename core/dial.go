@@ -62,21 +62,21 @@ func (n *Node) dial(ctx context.Context, subject errlog.Subject, address string)
 	for {
 		hello.Lane++
 		link, welcome, err := n.call(ctx, n.network, address, n.clientTLS(address), hello)
-		switch {
-		case err == nil:
+		if err == nil {
 			if last != nil {
 				n.errors.Recover(subject)
 			}
 			return n.adopt(address, hello, link, welcome)
-		case ctx.Err() != nil:
-			return nil, withLastFailure(context.Cause(ctx), last)
+		}
+		if cause := whyOver(ctx); cause != nil {
+			return nil, withLastFailure(cause, last)
 		}
 		if last = err; !errlog.Expected(ctx, err) {
 			n.report(nil, subject, err)
 		}
 		if attempts.wait(ctx, err, 0) == sdk.GiveUp {
-			if ctx.Err() != nil {
-				return nil, withLastFailure(context.Cause(ctx), last)
+			if cause := whyOver(ctx); cause != nil {
+				return nil, withLastFailure(cause, last)
 			}
 			return nil, attempts.explain(err)
 		}

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 )
 
 // closedPort returns an address where nothing listens. A connection that it once accepted
@@ -155,4 +156,24 @@ func TestRelayedLoopbackIsEncrypted(t *testing.T) {
 	if !laneOf(e, "tcp").Encrypted {
 		t.Fatalf("lanes: %+v", e.Snapshot().Lanes)
 	}
+}
+
+// lagging is a context whose timer has yet to run, as on a busy machine.
+type lagging struct {
+	context.Context
+	deadline func() time.Time
+}
+
+func (l lagging) Deadline() (time.Time, bool) { return l.deadline(), true }
+
+func TestDialKeepsItsLastFailurePastTheDeadline(t *testing.T) {
+	n := openNode(t, Config{})
+	deadline := func() time.Time {
+		if recorded(n, "refused") > 0 {
+			return time.Unix(1, 0)
+		}
+		return time.Now().Add(time.Hour)
+	}
+	_, err := n.Dial(lagging{soon(t), deadline}, closedPort(t))
+	wantError(t, err, "refused", context.DeadlineExceeded, syscall.ECONNREFUSED)
 }
