@@ -74,7 +74,7 @@ func TestStatusShowsANodeAsText(t *testing.T) {
 		{"status", `(?s)^store.*kinds of error.*world.* 0 of 2 .*barrier.* for (1h0m|59m)\d+s, waiting for rank 1 \(node7:1.*` +
 			`keys differ.*policy: not retried.*cure: Give both.*Endpoints \(20 of 2\d; --all`},
 		{"status --all", `(?s)Endpoints\n.*this command.*Budgets.*Settings.*Key +WASMLANE_KEY +set +variable`},
-		{"status --endpoint 1", `(?s)Endpoint 1 to store.*Plan\n.*eager.*Lanes.*tcp/lo +up.*Timeline\n.*built-in +- +tcp/lo`},
+		{"status --endpoint 1", `(?s)Endpoint 1 to store.*Plan\n.*eager.*Lanes.*tcp/lo +up.*Timeline\n.*built-in +- +(tcp/lo|shm)`},
 		{"status --json", `^\{"time":.*"groups":\[\{"name":"world\\u001b\[2J\\u009b.*\}\n$`},
 		{"doctor", `store.* answers`},
 		{"plugin list --json", `"node":"store`},

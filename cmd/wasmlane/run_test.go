@@ -123,7 +123,7 @@ func TestRunWaitsForTheLastRankAndLeavesNothing(t *testing.T) {
 	t.Parallel()
 	p := runScript(t, 2, withChild+` sleep $RANK; echo done $RANK`)
 	pids := p.expectPIDs(4)
-	p.expect("done 1")
+	p.expectIn(&p.stdout, new(int), "done 1")
 	p.wait(0).wantEnded(pids)
 }
 

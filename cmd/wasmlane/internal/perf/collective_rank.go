@@ -159,7 +159,7 @@ func orderedKinds(node *core.Node) string {
 
 // awaitPlans returns once no endpoint has a lane on trial or a new plan.
 func awaitPlans(ctx context.Context, node *core.Node) {
-	ctx, cancel := context.WithTimeout(ctx, time.Second) // The other ranks wait meanwhile, and have a timeout.
+	ctx, cancel := context.WithTimeout(ctx, patience) // The other ranks wait meanwhile, and have a timeout.
 	defer cancel()
 	unsettled := func(ep *core.Endpoint) bool {
 		s := ep.Snapshot()

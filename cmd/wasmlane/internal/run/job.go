@@ -44,10 +44,12 @@ func launch(o options) error {
 		}
 	}
 	ignoreTerminalStops()
-	shared, err := jobEnvironment(o.ranks)
+	port, reservation, err := reservePort()
 	if err != nil {
 		return err
 	}
+	defer reservation.Close()
+	shared := jobEnvironment(o.ranks, port)
 	j := &job{options: o, console: newConsole(o), running: map[int]*rank{}, exits: make(chan *rank, o.ranks)}
 	if j.warden, err = startWarden(); err != nil {
 		return err

@@ -2,6 +2,7 @@ package run
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,8 +15,12 @@ import (
 	"github.com/wasmlane/wasmlane/cmd/wasmlane/internal/terminal"
 )
 
-// maxLine is where a line is broken.
-const maxLine = 1 << 20
+const (
+	// maxLine is where a line is broken.
+	maxLine = 1 << 20
+	// A finishing relay gives up after a second of silence, counted in so many parts.
+	silences = 4
+)
 
 // A console writes the ranks' output a whole line at a time.
 type console struct {
@@ -59,25 +64,32 @@ type relay struct {
 	done chan struct{}
 }
 
-func (c *console) relay(rank int, to io.Writer) (*relay, error) {
+func newRelay() (*relay, error) {
 	output, input, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	r := &relay{input: input, output: output, done: make(chan struct{})}
-	go func() {
-		defer close(r.done)
-		defer output.Close()
-		c.copyLines(to, r, rank)
-	}()
-	return r, nil
+	return &relay{input: input, output: output, done: make(chan struct{})}, err
 }
 
-func (r *relay) Read(p []byte) (int, error) {
-	if r.finishing.Load() {
-		r.limitSilence()
+// start leaves the pipe's input to the rank, and copies what comes out.
+func (r *relay) start(c *console, to io.Writer, rank int) {
+	r.input.Close()
+	go func() {
+		defer close(r.done)
+		defer r.output.Close()
+		c.copyLines(to, r, rank)
+	}()
+}
+
+func (r *relay) Read(p []byte) (n int, err error) {
+	// A deadline can pass while this process is off its core, and the read then does not look at the pipe.
+	for range silences {
+		if r.finishing.Load() {
+			r.limitSilence()
+		}
+		if n, err = r.output.Read(p); !errors.Is(err, os.ErrDeadlineExceeded) {
+			break
+		}
 	}
-	return r.output.Read(p)
+	return n, err
 }
 
 // finish waits for what is in the pipe, however slow the console is, but not
@@ -89,5 +101,5 @@ func (r *relay) finish() {
 }
 
 func (r *relay) limitSilence() {
-	_ = r.output.SetReadDeadline(time.Now().Add(time.Second)) // It may be closed, and on Windows has no deadlines.
+	_ = r.output.SetReadDeadline(time.Now().Add(time.Second / silences)) // It may be closed, and on Windows has no deadlines.
 }

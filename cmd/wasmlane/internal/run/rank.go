@@ -20,13 +20,14 @@ type rank struct {
 }
 
 func (j *job) start(number int, shared []string) error {
-	stdout, outErr := j.console.relay(number, os.Stdout)
-	stderr, errErr := j.console.relay(number, os.Stderr)
+	stdout, outErr := newRelay()
+	stderr, errErr := newRelay()
 	if err := errors.Join(outErr, errErr); err != nil {
 		return err
 	}
-	defer stdout.input.Close()
-	defer stderr.input.Close()
+	// Whoever has seen a rank's output may count on the warden to know of that rank.
+	defer stdout.start(j.console, os.Stdout, number)
+	defer stderr.start(j.console, os.Stderr, number)
 
 	cmd := exec.Command(j.command[0], j.command[1:]...)
 	cmd.Env = slices.Concat(shared, rankEnvironment(number))
