@@ -31,8 +31,8 @@ type Limits struct {
 	// Streams bounds the open streams that one peer has opened, and 16 times
 	// as many from all peers. Each may hold 64 KiB beside Backlog. The default is 4096.
 	Streams int
-	// SharedMemory bounds the rings of all endpoints, at their full size. Past it
-	// endpoints stay on TCP. The default is 8 GiB, for about 4,000 local peers.
+	// SharedMemory bounds the rings of all endpoints: 2 MiB for each, and 1/128 of it for the growth
+	// of busy ones. Past it endpoints stay on TCP. The default is 8 GiB, for about 4,000 local peers.
 	SharedMemory int
 }
 

@@ -76,7 +76,7 @@ func (d *Driver) Open(link *hostfabric.Link, options hostfabric.Options) (hostfa
 	return &lane{
 		bell: bell,
 		free: rings.free,
-		out:  producer{ring: ringIn(rings.out.Bytes), active: smallRing, now: cpu.Now, pages: &rings, route: route{next: firstTrial}},
+		out:  producer{ring: ringIn(rings.out.Bytes), active: smallRing, now: cpu.Now, pages: &rings},
 		in:   consumer{ring: ringIn(rings.in.Bytes)},
 	}, nil
 }

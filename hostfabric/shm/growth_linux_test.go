@@ -43,6 +43,23 @@ func carry(t *testing.T, a, b *fabrictest.End, burst int, sizes []int) {
 	}
 }
 
+// keepAndCarry has the traffic go round a frame that the consumer holds.
+func keepAndCarry(t *testing.T, a, b *fabrictest.End, burst int, sizes []int) {
+	t.Helper()
+	want := bytes.Repeat([]byte("kept"), 1000)
+	if err := a.Send(hostfabric.Frame{Body: want}); err != nil {
+		t.Fatal(err)
+	}
+	arrival, err := b.Next()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer b.Keep([]hostfabric.Arrival{arrival})()
+	if carry(t, a, b, burst, sizes); !bytes.Equal(arrival.Data, want) {
+		t.Error("the kept frame changed")
+	}
+}
+
 func TestRingGrowsAsItsTrafficNeeds(t *testing.T) {
 	const flood, ample = ringSize, 16 * usualRing
 	mixed := []int{40_000, minStreamed, 17, 5000}
@@ -58,6 +75,7 @@ func TestRingGrowsAsItsTrafficNeeds(t *testing.T) {
 		"a slow stream":                  {mixed, flood, ample, racingClock(), usualRing},
 		"a brisk stream":                 {mixed, flood, ample, stoppedClock, ringSize},
 		"little surplus":                 {mixed, flood, usualRing, stoppedClock, 2 * usualRing},
+		"some surplus":                   {mixed, flood, 2 * usualRing, stoppedClock, 3 * usualRing},
 		"no surplus":                     {mixed, flood, 0, stoppedClock, usualRing},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -69,6 +87,7 @@ func TestRingGrowsAsItsTrafficNeeds(t *testing.T) {
 			if charged := memory.Used() - before; out.active != c.want || charged != int(max(c.want, usualRing)-usualRing) {
 				t.Errorf("the ring uses %d bytes, and %d more were charged", out.active, charged)
 			}
+			keepAndCarry(t, a, b, c.burst, c.sizes)
 		})
 	}
 }

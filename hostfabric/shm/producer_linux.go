@@ -137,11 +137,7 @@ func (p *producer) makeRoom(need uint64) error {
 			if p.tail+need > free {
 				return hostfabric.ErrFull
 			}
-			written := p.tail - p.skipped
-			if written >= p.route.next {
-				p.route.reach(written, p.now())
-			}
-			p.limit = min(free, obstacle, p.skipped+p.route.next+need)
+			p.limit = min(free, obstacle, p.followRoute()+need)
 			return nil
 		case beyond+markSize > free:
 			return hostfabric.ErrFull
@@ -154,6 +150,17 @@ func (p *producer) makeRoom(need uint64) error {
 			}
 		}
 	}
+}
+
+// followRoute returns the position at which to call it again. A ring that has not grown is too idle to be timed.
+func (p *producer) followRoute() uint64 {
+	switch written := p.tail - p.skipped; {
+	case p.active < usualRing:
+		p.route.next = written + firstTrial
+	case written >= p.route.next:
+		p.route.reach(written, p.now())
+	}
+	return p.skipped + p.route.next
 }
 
 func (p *producer) readReleased() error {

@@ -17,7 +17,7 @@ const (
 	// Streaming takes the ring out of the caches, which alone makes ordinary stores seem up to
 	// coldFactor times as slow. After such a result they get a lap to bring it back before the next trial.
 	coldFactor = 6
-	// The first waits until the ring has had its first growth.
+	// The first waits until the ring has its pages.
 	firstTrial = 2 << 20
 )
 
