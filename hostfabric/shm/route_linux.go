@@ -40,11 +40,8 @@ type route struct {
 // costs are the times that a way took for a stretch.
 type costs [trialStretches]time.Duration
 
-// median passes over a stretch in which either side lost its core.
-func (c costs) median() time.Duration {
-	slices.Sort(c[:])
-	return c[len(c)/2]
-}
+// least passes over the stretches in which the producer had nothing to write, no room or no core.
+func (c *costs) least() time.Duration { return slices.Min(c[:]) }
 
 // reach moves on to the next stretch or rest.
 func (r *route) reach(written uint64, now time.Duration) {
@@ -54,7 +51,7 @@ func (r *route) reach(written uint64, now time.Duration) {
 	case r.from != 0 && now-r.since < restTime:
 		r.next = written + restBytes/4
 		return
-	case r.pastCaches && r.cached.median() < coldFactor*r.streamed.median():
+	case r.pastCaches && r.cached.least() < coldFactor*r.streamed.least():
 		r.pastCaches, r.next = false, written+ringSize
 		return
 	default:
@@ -75,7 +72,7 @@ func (r *route) endStretch(cost time.Duration) {
 	r.pastCaches = !r.pastCaches
 	if r.left == 0 {
 		// Without a clear gain the caches are better: the reader finds the data there.
-		streamed := r.streamed.median()
-		r.pastCaches = streamed+streamed/2 < r.cached.median()
+		streamed := r.streamed.least()
+		r.pastCaches = streamed+streamed/2 < r.cached.least()
 	}
 }
