@@ -3,8 +3,8 @@ package core
 import (
 	"context"
 	"net"
-	"time"
 	"sync/atomic"
+	"time"
 )
 
 // closingWith returns a context that ends with ctx, or with net.ErrClosed as its cause when owner does.

@@ -11,7 +11,9 @@ const (
 	// Up to usualRing a ring has been paid for. Past it, it grows only for speed: a line that
 	// is still in one core's own cache reaches the other at a half to a fifth of the rate.
 	usualRing = 1 << 20
-	// That matters for records of briskRecord bytes or more, which come at a byte in briskByte or faster.
+	// A ring at its full size is only half filled. More gains little, and each message waits behind it.
+	maxBacklog = ringSize / 2
+	// Speed matters for records of briskRecord bytes or more, which come at a byte in briskByte or faster.
 	briskRecord = 256
 	briskByte   = time.Nanosecond
 )

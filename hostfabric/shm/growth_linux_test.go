@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -89,5 +90,16 @@ func TestRingGrowsAsItsTrafficNeeds(t *testing.T) {
 			}
 			keepAndCarry(t, a, b, c.burst, c.sizes)
 		})
+	}
+}
+
+func TestAFullGrownRingIsOnlyHalfFilled(t *testing.T) {
+	const size = 10_000
+	a, b := fabrictest.Connect(t, newDriver(t, budget.New(8<<30)), "", hostfabric.Options{})
+	a.Lane.(*lane).out.now = stoppedClock
+	carry(t, a, b, ringSize, []int{size})
+	n, err := a.Post(slices.Repeat([]hostfabric.Frame{{Body: make([]byte, size)}}, ringSize/size), false)
+	if !errors.Is(err, hostfabric.ErrFull) || n*size > maxBacklog || n*size < maxBacklog*9/10 {
+		t.Errorf("it took %d bytes: %v", n*size, err)
 	}
 }

@@ -112,6 +112,9 @@ func (p *producer) makeRoom(need uint64) error {
 		return err
 	}
 	free := p.released + ringSize
+	if p.active == ringSize {
+		free = p.released + maxBacklog
+	}
 	// The consumer sets the hole before it releases past it.
 	hole := p.control.hole.Load()
 	holeOffset, holeSize := hole>>32, hole&(1<<32-1)
