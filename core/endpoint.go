@@ -181,7 +181,11 @@ func (e *Endpoint) shutDown() error {
 	_ = e.calls.Drain(answering) // Their callers hear if they are cut off.
 	stop()
 	e.session.StopSending()
-	err := e.flush(ctx)
+	// The last twentieth is the goodbye's, which the peer might miss if the lanes closed right behind it.
+	deadline, _ := ctx.Deadline()
+	flushing, stop := context.WithDeadline(ctx, deadline.Add(-e.node.config.CloseTimeout/20))
+	err := e.flush(flushing)
+	stop()
 	e.session.Close(ctx)
 	e.tags.Discard()
 	return e.failed("close", err)
