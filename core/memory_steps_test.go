@@ -86,6 +86,7 @@ func segmentsOf(data []byte, ways int) (segments []Segment) {
 func (r target) step(put, get func([]byte) error) step {
 	return func(size int) error {
 		data, owned := r.fresh(size+2*margin), r.owned[:size+2*margin]
+		meet(r.in)
 		copy(owned, data[:margin])
 		copy(owned[margin+size:], data[margin+size:])
 		meet(r.in)
@@ -97,8 +98,11 @@ func (r target) step(put, get func([]byte) error) step {
 		meet(r.in)
 		room := r.blank(size)
 		err = r.inFlight(func() error { return get(room) })
-		meet(r.in)
-		return same(err, room, owned[margin:][:size])
+		if meet(r.in); same(err, room, owned[margin:][:size]) != nil {
+			return fmt.Errorf("get: %w", same(err, room, owned[margin:][:size]))
+		}
+		// Until the owner hears that the get is over, it may read a late chunk again, for the getter to drop.
+		return r.out.session.Flush(r.ctx)
 	}
 }
 
