@@ -33,7 +33,7 @@ type Workload struct {
 }
 
 // Workloads lists them all.
-var Workloads = slices.Concat(loads, interfaces(), collectives())
+var Workloads = slices.Concat(loads, callLoads(), interfaces(), collectives())
 
 const (
 	largeSize = 1 << 20

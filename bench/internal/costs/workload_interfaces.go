@@ -41,6 +41,7 @@ func interfaces() []Workload {
 		{Name: "net.Conn round trip", Trips: true, run: trial.bounceOnStream},
 		{Name: plainCall, Trips: true, run: trial.call},
 		{Name: plainCall + " under one deadline", Trips: true, Beside: plainCall, run: underDeadline(trial.call)},
+		{Name: "Call with a bulk handle round trip", Trips: true, run: trial.callWithBulk},
 		{Name: "typed call in JSON round trip", Trips: true, run: trial.callTyped},
 	}
 	all = slices.Concat(all,
@@ -209,10 +210,6 @@ func (t trial) checkEcho(reply []byte, err error) error {
 		return err
 	}
 	return checkCount(len(t.payload), uint64(len(reply)))
-}
-
-func (t trial) call() (Timing, error) {
-	return t.trips(func() error { return t.checkEcho(t.ep.Call(t.ctx, echoBytesMethod, t.payload)) })
 }
 
 func (t trial) callTyped() (Timing, error) {

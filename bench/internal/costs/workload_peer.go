@@ -78,7 +78,7 @@ func serveWorkloads(node *core.Node) {
 		return sendFor(ctx, node, call.Endpoint, order, buffers.of(receiveOrder{Size: order.Size}))
 	})
 	echoRecord.Handle(node, func(_ context.Context, _ core.Call, request record) (record, error) { return request, nil })
-	node.HandleCall(echoBytesMethod, func(_ context.Context, call core.Call) ([]byte, error) { return call.Request, nil })
+	serveCalls(node)
 	serveCollectives(node)
 }
 
