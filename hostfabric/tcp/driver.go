@@ -98,6 +98,11 @@ func (l *lane) WakeOnRoom() bool {
 }
 
 func (l *lane) WakeOnArrival() bool {
+	// Finding the stream dry costs far less than waking a poller to do so. But a
+	// Mover's read also takes in completions, which must be left for a Poll.
+	if _, moves := l.sock.(hostfabric.Mover); !moves && !l.dry && l.start == l.end && l.restLeft == 0 {
+		l.fill()
+	}
 	if !l.rest() {
 		return false
 	}

@@ -26,23 +26,34 @@ type receiver struct {
 	restLeft  int
 	// dry says that the last read found nothing, so TLS has nothing buffered either.
 	dry bool
+	// failure ended the stream. A socket tells it only once.
+	failure error
 }
 
 func (r *receiver) Poll(arrivals []hostfabric.Arrival) (int, error) {
 	if n, err := r.parse(arrivals); n > 0 || err != nil {
 		return n, err
 	}
+	if !r.fill() {
+		return 0, r.failure
+	}
+	return r.parse(arrivals)
+}
+
+// fill reports whether it has read anything.
+func (r *receiver) fill() bool {
+	if r.failure != nil {
+		return false
+	}
 	space := r.space()
 	if r.afterBulk {
 		space = space[:lookAhead]
 	}
 	n, err := r.stream.read(space, nil)
-	if r.dry = n == 0 && err == nil; n == 0 {
-		return 0, err
-	}
+	r.dry, r.failure = n == 0 && err == nil, err
 	r.end += n
 	r.afterBulk = r.afterBulk && n < lookAhead
-	return r.parse(arrivals)
+	return n > 0
 }
 
 func (r *receiver) parse(arrivals []hostfabric.Arrival) (int, error) {

@@ -2,8 +2,10 @@ package tcp
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"strings"
+	"syscall"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -25,6 +27,42 @@ func TestConformance(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			fabrictest.Run(t, New(reactor), "127.0.0.1:0", hostfabric.Options{Encrypt: encrypt})
 		})
+	}
+}
+
+// script is a socket whose reads give these strings in turn. "!" is a reset, which it tells once.
+type script struct {
+	socket.Socket
+	reads []string
+}
+
+func (s *script) Read(first, _ []byte) (int, error) {
+	if len(s.reads) == 0 {
+		return 0, io.EOF
+	}
+	next := s.reads[0]
+	if s.reads = s.reads[1:]; next == "!" {
+		return 0, syscall.ECONNRESET
+	}
+	return copy(first, next), nil
+}
+
+func (*script) WakeOnReadable() {}
+
+func TestArmingLooksAheadAndLosesNothing(t *testing.T) {
+	const frame = "\x01\x00\x00\x00"
+	lane := NewLane(&script{reads: []string{frame + "a", "", frame + "b", frame + "c", "!"}}, nil, hostfabric.Options{})
+	var batch [2]hostfabric.Arrival
+	for _, want := range []string{"a", "b", "c"} {
+		if n, err := lane.Poll(batch[:]); n != 1 || string(batch[0].Data) != want {
+			t.Fatalf("in place of %q came %d frames and %v", want, n, err)
+		}
+		if armed := lane.WakeOnArrival(); armed != (want == "a") {
+			t.Errorf("armed after %q: %v", want, armed)
+		}
+	}
+	if _, err := lane.Poll(batch[:]); !errors.Is(err, syscall.ECONNRESET) {
+		t.Errorf("the reset became %v", err)
 	}
 }
 
