@@ -121,7 +121,7 @@ func (e *Endpoint) assemble(expiry time.Duration) {
 		Owner: owner, Listeners: &n.streamListeners, Windows: n.budgets.backlog, MaxStreams: limits.Streams, All: n.budgets.streams, Dialler: e.dialled,
 	})
 	e.calls = rpc.New(s, e.transfers, rpc.Config{
-		Owner: owner, Methods: &n.methods, Engine: n.engine, MaxPayload: limits.MaxMessage, Buffers: n.budgets.buffers,
+		Owner: owner, Methods: &n.methods, MaxPayload: limits.MaxMessage, Buffers: n.budgets.buffers,
 	})
 	s.Register((*ending)(e))
 }
@@ -174,18 +174,18 @@ func (e *Endpoint) flush(ctx context.Context) error {
 func (e *Endpoint) Close() error { return e.close() }
 
 func (e *Endpoint) shutDown() error {
-	ctx, cancel := context.WithTimeout(context.Background(), e.node.config.CloseTimeout)
+	timeout := e.node.config.CloseTimeout
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
 	defer cancel()
-	// A handler that waits for its context would use up all the time.
-	answering, stop := context.WithTimeout(ctx, e.node.config.CloseTimeout/5)
-	_ = e.calls.Drain(answering) // Their callers hear if they are cut off.
-	stop()
-	e.session.StopSending()
 	// The last twentieth is the goodbye's, which the peer might miss if the lanes closed right behind it.
-	deadline, _ := ctx.Deadline()
-	flushing, stop := context.WithDeadline(ctx, deadline.Add(-e.node.config.CloseTimeout/20))
+	flushing, stop := context.WithTimeout(ctx, timeout-timeout/20)
+	defer stop()
+	// A handler that waits for its context would use up all the time.
+	answering, stop := context.WithTimeout(ctx, timeout/5)
+	defer stop()
+	_ = e.calls.Drain(answering) // Their callers hear if they are cut off.
+	e.session.StopSending()
 	err := e.flush(flushing)
-	stop()
 	e.session.Close(ctx)
 	e.tags.Discard()
 	return e.failed("close", err)

@@ -21,12 +21,12 @@ func (t *Task) Sleep(ctx context.Context, tickets ...Ticket) error {
 			other.endLease()
 		}
 	}
-	sleeper, ok := e.sleepers.Get().(chan struct{})
+	s, ok := e.sleepers.Get().(*sleeper)
 	if !ok {
-		sleeper = make(chan struct{}, 1)
+		s = newSleeper()
 	}
-	defer e.sleepers.Put(sleeper)
-	return sleep(ctx, sleeper, tickets)
+	defer e.sleepers.Put(s)
+	return s.sleep(ctx, t, tickets)
 }
 
 func (t *Task) endLease() {
@@ -41,13 +41,12 @@ func (t *Task) Spin(ctx context.Context, tickets ...Ticket) bool {
 	if anyReady(tickets) {
 		return true
 	}
-	if t.pollForCaller(0) != 0 && anyReady(tickets) {
+	if t.Waking() || t.pollForCaller(0) != 0 && (anyReady(tickets) || t.Waking()) {
 		t.Settle()
-		return true
+		return anyReady(tickets)
 	}
 	e := t.engine
-	// Sleepers whom this caller woke would wait for its P while it spun.
-	maySpin := e.callers.Add(1) <= e.spinLimit && t.parked.Load() == 0 && !e.mustSleep()
+	maySpin := e.callers.Add(1) <= e.spinLimit && !e.mustSleep()
 	if maySpin && !t.Leased() {
 		// A wake-up would cost the peer a system call, and this side the core that it spins on.
 		t.minders.Add(1)
@@ -85,7 +84,7 @@ func (t *Task) pollUntil(ctx context.Context, tickets []Ticket, maySpin bool) {
 				patience.paid()
 				idleSince = 0
 			}
-			if ctx.Err() != nil {
+			if ctx.Err() != nil || t.Waking() {
 				return
 			}
 		case !maySpin:
@@ -119,7 +118,7 @@ func (t *Task) pollOther(turn int) Activity {
 	if other == t || !other.Leased() {
 		return 0
 	}
-	activity := other.source.Poll(0)
+	activity, _ := other.source.Poll(0)
 	if activity != 0 {
 		other.Polled(activity)
 		other.Settle()
@@ -128,9 +127,18 @@ func (t *Task) pollOther(turn int) Activity {
 }
 
 func (t *Task) pollForCaller(mode Mode) Activity {
-	activity := t.source.Poll(mode)
+	activity, _ := t.source.Poll(mode)
 	t.Polled(activity)
 	return activity
+}
+
+// Waking reports whether goroutines that work on this task have been woken and have yet to run.
+// They may be waiting for the P of whoever asks, and are likely to send something.
+func (t *Task) Waking() bool { return t.waking.Load() > 0 }
+
+func (t *Task) awake() {
+	t.waking.Add(-1)
+	t.source.Awake()
 }
 
 // Leased reports whether callers are in charge of the task.

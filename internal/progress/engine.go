@@ -17,6 +17,7 @@ package progress
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 )
@@ -39,8 +40,8 @@ type Engine struct {
 	mu      sync.Mutex
 	inbox   []entry // hot tasks that no poller has adopted yet
 	pollers []*poller
-	// spare is a sleeping poller, which wakes faster than a new one starts.
-	spare      *poller
+	// spares are sleeping pollers, the latest last. One wakes faster than a new one starts and grows its stack.
+	spares     []*poller
 	leases     []*Task
 	watching   bool
 	recentWork bool
@@ -91,10 +92,7 @@ func (e *Engine) exit() {
 func (e *Engine) Close(ctx context.Context) error {
 	e.mu.Lock()
 	e.closed = true
-	if e.spare != nil {
-		e.spare.resume <- false
-		e.spare = nil
-	}
+	e.dismissLocked(len(e.spares))
 	e.alertLocked()
 	ticket, idle := e.exited.Ticket(), e.goroutines == 0
 	e.mu.Unlock()
@@ -108,19 +106,36 @@ func (e *Engine) Close(ctx context.Context) error {
 func (e *Engine) enqueueLocked(hot entry) {
 	e.inbox = append(e.inbox, hot)
 	e.hasInbox.Store(true)
-	if len(e.pollers) < int(max(e.spinLimit, 1)) {
-		e.running.Add(1)
-		p := e.spare
-		if e.spare = nil; p != nil {
-			p.lastPolls = 0
-			p.resume <- true
-		} else {
-			p = &poller{engine: e, resume: make(chan bool, 1)}
-			e.goLocked(p.live)
-		}
-		e.pollers = append(e.pollers, p)
+	if e.hasRoomLocked() {
+		e.assignLocked(assignment{})
 	}
 	e.watchLocked()
+}
+
+func (e *Engine) hasRoomLocked() bool { return len(e.pollers) < int(max(e.spinLimit, 1)) }
+
+// assignLocked wakes the latest spare, or starts a poller.
+func (e *Engine) assignLocked(a assignment) {
+	var p *poller
+	if last := len(e.spares) - 1; last >= 0 {
+		p = e.spares[last]
+		e.spares = slices.Delete(e.spares, last, last+1)
+	} else {
+		p = &poller{engine: e, next: make(chan assignment, 1)}
+		e.goLocked(p.live)
+	}
+	if a.errand == nil {
+		p.joinLocked()
+	}
+	p.next <- a
+}
+
+// dismissLocked ends the n spares that have slept longest.
+func (e *Engine) dismissLocked(n int) {
+	for _, p := range e.spares[:n] {
+		close(p.next)
+	}
+	e.spares = slices.Delete(e.spares, 0, n)
 }
 
 func (e *Engine) maySpin() bool {

@@ -31,8 +31,8 @@ func (h *entry) stale() bool { return h.task.state.Load() != h.state }
 // A poller is a library goroutine with its own list of hot tasks.
 type poller struct {
 	engine *Engine
-	// resume tells the spare poller to run again, or to exit.
-	resume chan bool
+	// next wakes a spare. It is closed to end one.
+	next chan assignment
 	// list is resized only by the poller, under Engine.mu.
 	list       []entry
 	unanswered bool
@@ -43,18 +43,41 @@ type poller struct {
 }
 
 func (p *poller) live() {
-	for p.run() && <-p.resume {
+	for a := range p.next {
+		if a.errand == nil {
+			a = p.run()
+		} else {
+			a.task.awake()
+		}
+		for a.errand != nil && p.serve(a) {
+			a = p.run()
+		}
+		if !p.rest() {
+			return
+		}
 	}
 }
 
-// run polls until the list is empty, and reports whether the poller is then the spare.
-func (p *poller) run() bool {
+// rest makes the poller a spare, unless it is to exit.
+func (p *poller) rest() bool {
+	e := p.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed || p.retired.Load() {
+		return false
+	}
+	if e.spares = append(e.spares, p); len(e.spares) > 1 {
+		e.watchLocked()
+	}
+	return true
+}
+
+// run polls until the list is empty, or until it has stepped out for the errand that it returns.
+func (p *poller) run() assignment {
 	e := p.engine
 	for pass, dirty := 1, true; ; pass++ {
-		if dirty || e.hasInbox.Load() {
-			if goOn, spare := p.refresh(); !goOn {
-				return spare
-			}
+		if (dirty || e.hasInbox.Load()) && !p.refresh() {
+			return assignment{}
 		}
 		dirty = false
 		busy, eager := false, e.eager()
@@ -68,21 +91,28 @@ func (p *poller) run() bool {
 			if len(p.list) == 1 && h.sawTraffic && !eager {
 				mode |= Alone
 			}
-			activity := h.task.source.Poll(mode)
+			task := h.task
+			activity, errand := task.source.Poll(mode)
 			p.polls.Add(1)
-			if p.retired.Load() {
-				h.task.Settle() // Its replacement may have gone to sleep before this poll ended.
-				return false
-			}
 			if h.lapsed {
 				h.lapsed = false
-				h.task.judgeLapse(activity)
+				task.judgeLapse(activity)
 			}
 			if activity != 0 {
 				busy = true
 				p.note(h, activity)
 			} else if !h.sawTraffic || !e.maySpin() {
 				h.cool()
+			}
+			if errand != nil {
+				if p.stepOut(*h) {
+					return assignment{task, errand}
+				}
+				task.Dispatch(errand)
+			}
+			if p.retired.Load() {
+				task.Settle() // Its replacement may have gone to sleep before this poll ended.
+				return assignment{}
 			}
 		}
 		if pass%clockEvery == 0 || eager && !busy {
@@ -94,13 +124,13 @@ func (p *poller) run() bool {
 	}
 }
 
-// refresh drops stale entries and adopts new ones.
-func (p *poller) refresh() (goOn, spare bool) {
+// refresh drops stale entries and adopts new ones, and reports whether to go on.
+func (p *poller) refresh() bool {
 	e := p.engine
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if p.retired.Load() {
-		return false, false
+		return false
 	}
 	p.list = append(p.list, e.inbox...)
 	p.list = slices.DeleteFunc(p.list, func(h entry) bool { return h.stale() })
@@ -108,13 +138,17 @@ func (p *poller) refresh() (goOn, spare bool) {
 	e.inbox = e.inbox[:0]
 	e.hasInbox.Store(false)
 	if len(p.list) > 0 {
-		return true, false
+		return true
 	}
 	p.leaveLocked()
-	if spare = e.spare == nil && !e.closed; spare {
-		e.spare = p
-	}
-	return false, spare
+	return false
+}
+
+func (p *poller) joinLocked() {
+	e := p.engine
+	p.lastPolls, p.unanswered = 0, false
+	e.pollers = append(e.pollers, p)
+	e.running.Add(1)
 }
 
 func (p *poller) leaveLocked() {

@@ -22,7 +22,15 @@ type mailbox struct {
 	armed   bool
 	answers int
 	jobs    []func()
+	errands []Errand
+	// awakenings counts the calls of Awake.
+	awakenings atomic.Int32
 }
+
+type errand struct{ run, report func() }
+
+func (e errand) Run()    { e.run() }
+func (e errand) Report() { e.report() }
 
 func newMailbox(e *Engine) *mailbox {
 	m := &mailbox{}
@@ -40,15 +48,26 @@ func (m *mailbox) post(job func()) {
 	} else {
 		m.jobs = append(m.jobs, job)
 	}
+	m.ringLocked()
+}
+
+func (m *mailbox) postErrand(run, report func()) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.errands = append(m.errands, errand{run, report})
+	m.ringLocked()
+}
+
+func (m *mailbox) ringLocked() {
 	if m.armed {
 		m.armed = false
 		m.task.Wake()
 	}
 }
 
-func (m *mailbox) Poll(mode Mode) (activity Activity) {
+func (m *mailbox) Poll(mode Mode) (activity Activity, left Errand) {
 	if !m.mu.TryLock() {
-		return 0
+		return 0, nil
 	}
 	if m.answers > 0 {
 		m.answers, activity = 0, Traffic
@@ -59,17 +78,21 @@ func (m *mailbox) Poll(mode Mode) (activity Activity) {
 		if activity |= Traffic | Served; mode&Library != 0 {
 			job, m.jobs = m.jobs[0], m.jobs[1:]
 		}
+	} else if len(m.errands) > 0 {
+		if activity |= Traffic | Served; mode&Library != 0 {
+			left, m.errands = m.errands[0], m.errands[1:]
+		}
 	}
 	m.mu.Unlock()
 	job()
-	return activity
+	return activity, left
 }
 
 func (m *mailbox) Arm() bool {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.armed = true
-	return m.answers == 0 && len(m.jobs) == 0
+	return m.answers+len(m.jobs)+len(m.errands) == 0
 }
 
 func (m *mailbox) Disarm() {
@@ -77,6 +100,8 @@ func (m *mailbox) Disarm() {
 	defer m.mu.Unlock()
 	m.armed = false
 }
+
+func (m *mailbox) Awake() { m.awakenings.Add(1) }
 
 func (m *mailbox) await(ctx context.Context, ticket Ticket) error {
 	if m.task.Spin(ctx, ticket) {
@@ -99,6 +124,15 @@ func eachEngine(t *testing.T, test func(ctx context.Context, t *testing.T, e *En
 	}
 }
 
+func eventually(ctx context.Context, t *testing.T, what string, happened func() bool) {
+	t.Helper()
+	for !happened() {
+		if time.Sleep(time.Millisecond); ctx.Err() != nil {
+			t.Fatal("waited in vain until", what)
+		}
+	}
+}
+
 func TestNoWakeUpIsLost(t *testing.T) {
 	eachEngine(t, func(ctx context.Context, t *testing.T, e *Engine) {
 		boxes := []*mailbox{newMailbox(e), newMailbox(e), newMailbox(e)}
@@ -112,9 +146,19 @@ func TestNoWakeUpIsLost(t *testing.T) {
 					switch n := random.IntN(300); {
 					case n == 0:
 						other.post(func() { time.Sleep(3 * watchdogTick); answer() })
+					case n == 1:
+						other.postErrand(func() {}, func() { time.Sleep(3 * watchdogTick); answer() })
 					case n < 20:
 						other.post(answer)
-					case n < 100:
+					case n < 50:
+						other.postErrand(func() {}, answer)
+					case n < 80:
+						other.postErrand(func() {
+							ticket := other.answered.Ticket()
+							other.post(nil)
+							_ = other.await(ctx, ticket) // The test reports it.
+						}, answer)
+					case n < 160:
 						go answer()
 					default:
 						answer()
@@ -127,6 +171,9 @@ func TestNoWakeUpIsLost(t *testing.T) {
 			})
 		}
 		callers.Wait()
+		for _, m := range boxes {
+			eventually(ctx, t, "the counts return to zero", func() bool { return m.task.waking.Load() == 0 && m.task.errands.Load() == 0 })
+		}
 	})
 }
 
@@ -178,9 +225,9 @@ type latecomer struct {
 	heated          bool
 }
 
-func (l *latecomer) Poll(mode Mode) Activity {
+func (l *latecomer) Poll(mode Mode) (Activity, Errand) {
 	if mode&Library != 0 {
-		return 0
+		return 0, nil
 	}
 	if l.polls++; l.polls == l.answerAt {
 		l.post(nil)

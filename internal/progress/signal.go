@@ -16,7 +16,35 @@ type Signal struct {
 	parked atomic.Int32
 
 	mu       sync.Mutex
-	sleepers []chan struct{}
+	sleepers []enrolment
+}
+
+// A sleeper is a goroutine that waits for tickets.
+type sleeper struct {
+	bell chan struct{}
+	// roused says that the bell has rung, and that task, if any, counts the sleeper as waking.
+	roused atomic.Bool
+	task   *Task
+}
+
+func newSleeper() *sleeper { return &sleeper{bell: make(chan struct{}, 1)} }
+
+func (s *sleeper) rouse() {
+	if s.roused.Swap(true) {
+		return
+	}
+	if s.task != nil {
+		s.task.waking.Add(1)
+	}
+	select {
+	case s.bell <- struct{}{}:
+	default:
+	}
+}
+
+type enrolment struct {
+	sleeper *sleeper
+	ticket  Ticket
 }
 
 // A Ticket becomes ready at the first Fire after it was taken.
@@ -39,25 +67,25 @@ func (s *Signal) Fire() {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, sleeper := range s.sleepers {
-		select {
-		case sleeper <- struct{}{}:
-		default:
+	for _, e := range s.sleepers {
+		// A ticket may be younger than this Fire.
+		if e.ticket.Ready() {
+			e.sleeper.rouse()
 		}
 	}
 }
 
-func (s *Signal) enrol(sleeper chan struct{}) {
+func (s *Signal) enrol(e enrolment) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.sleepers = append(s.sleepers, sleeper)
+	s.sleepers = append(s.sleepers, e)
 	s.parked.Add(1)
 }
 
-func (s *Signal) withdraw(sleeper chan struct{}) {
+func (s *Signal) withdraw(e enrolment) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	i := slices.Index(s.sleepers, sleeper)
+	i := slices.Index(s.sleepers, e)
 	s.sleepers = slices.Delete(s.sleepers, i, i+1)
 	s.parked.Add(-1)
 }
@@ -73,23 +101,27 @@ func anyReady(tickets []Ticket) bool {
 
 // Sleep parks until a ticket is ready or ctx ends. It is for a caller who has no task to poll.
 func Sleep(ctx context.Context, tickets ...Ticket) error {
-	return sleep(ctx, make(chan struct{}, 1), tickets)
+	return newSleeper().sleep(ctx, nil, tickets)
 }
 
-func sleep(ctx context.Context, sleeper chan struct{}, tickets []Ticket) error {
+func (s *sleeper) sleep(ctx context.Context, task *Task, tickets []Ticket) error {
+	s.task = task
 	for _, t := range tickets {
-		t.signal.enrol(sleeper)
+		t.signal.enrol(enrolment{s, t})
 	}
 	var err error
 	for err == nil && !anyReady(tickets) {
 		select {
-		case <-sleeper:
+		case <-s.bell:
 		case <-ctx.Done():
 			err = ctx.Err()
 		}
 	}
 	for _, t := range tickets {
-		t.signal.withdraw(sleeper)
+		t.signal.withdraw(enrolment{s, t})
+	}
+	if s.task = nil; s.roused.Swap(false) && task != nil {
+		task.awake()
 	}
 	return err
 }

@@ -7,12 +7,14 @@ import (
 
 // A Source is something to poll. Its methods may be called from many goroutines at once.
 type Source interface {
-	// Poll does the work that is ready.
-	Poll(mode Mode) Activity
+	// Poll does the work that is ready. For the library it may leave an errand to be run.
+	Poll(mode Mode) (Activity, Errand)
 	// Arm asks for a Wake when there is new work. It returns false if there is work already.
 	Arm() bool
 	// Disarm says that the Wake is not needed before the next Arm. It may still come.
 	Disarm()
+	// Awake is called by each goroutine that Task.Waking counted, once it no longer does.
+	Awake()
 }
 
 // A Mode says who polls.
@@ -65,7 +67,11 @@ type Task struct {
 
 	// parked counts sleeping callers, who rely on somebody else to poll.
 	parked atomic.Int32
-	// minders counts the callers who spin without a lease. Each calls Settle when it stops.
+	// waking counts what Waking reports.
+	waking atomic.Int32
+	// errands counts those that are dispatched or running.
+	errands atomic.Int32
+	// minders counts those who have disarmed a cold task, such as callers who spin without a lease. Each calls Settle when it stops.
 	minders atomic.Int32
 	// renewed tells the watchdog that a caller has polled since its last tick.
 	renewed atomic.Bool

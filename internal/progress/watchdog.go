@@ -38,7 +38,7 @@ func (e *Engine) watch() {
 		case <-e.alert:
 		}
 		e.mu.Lock()
-		e.watching = len(e.pollers)+len(e.leases) > 0 || e.recentWork && !e.closed
+		e.watching = len(e.pollers)+len(e.leases) > 0 || len(e.spares) > 1 || e.recentWork && !e.closed
 		e.hasWatchdog, e.recentWork = e.watching || !e.closed, false
 		watching, stay := e.watching, e.hasWatchdog
 		e.mu.Unlock()
@@ -54,6 +54,7 @@ func (e *Engine) watch() {
 func (e *Engine) inspect() {
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	e.dismissLocked(len(e.spares) / 2)
 	before := len(e.leases)
 	e.leases = slices.DeleteFunc(e.leases, func(t *Task) bool {
 		if !t.renewed.Swap(false) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/wasmlane/wasmlane/hostfabric"
 	"github.com/wasmlane/wasmlane/internal/fault"
+	"github.com/wasmlane/wasmlane/internal/progress"
 	"github.com/wasmlane/wasmlane/protocols/wire"
 )
 
@@ -93,7 +94,7 @@ func (p *Protocol) frontIsReady() bool {
 // drain is the Protocol as the job that works off its backlog.
 type drain Protocol
 
-func (d *drain) RunLocked() {
+func (d *drain) RunLocked() progress.Errand {
 	p := (*Protocol)(d)
 	for p.frontIsReady() {
 		frame := p.backlog.Front()
@@ -112,6 +113,7 @@ func (d *drain) RunLocked() {
 		p.backlog.Pop()
 	}
 	p.busy = false
+	return nil
 }
 
 // End implements session.Protocol. What has come whole and in order is still handled.

@@ -2,7 +2,7 @@
 // deadline and cancellation that reach the handler.
 //
 // Handlers run concurrently. One that has lately been quick runs on the polling
-// goroutine, which saves waking another thread; the rest get a goroutine each.
+// goroutine, which saves waking another thread; the rest are progress.Errands.
 // A call holds its credit until it is answered, which bounds the goroutines.
 //
 // All state is guarded by the session's lock.
@@ -14,7 +14,6 @@ import (
 	"sync/atomic"
 
 	"github.com/wasmlane/wasmlane/internal/budget"
-	"github.com/wasmlane/wasmlane/internal/progress"
 	"github.com/wasmlane/wasmlane/protocols/rendezvous"
 	"github.com/wasmlane/wasmlane/protocols/rma"
 	"github.com/wasmlane/wasmlane/protocols/session"
@@ -69,7 +68,6 @@ func (m *Methods) find(name []byte) *method {
 type Config struct {
 	Owner   Owner
 	Methods *Methods
-	Engine  *progress.Engine
 	// MaxPayload is the largest request or reply that this side takes. Buffers
 	// bounds the large requests that all sessions hold.
 	MaxPayload int

@@ -51,6 +51,9 @@ type run struct {
 	request []byte
 	keys    []rma.Key
 	sink    *rendezvous.Sink
+
+	reply []byte
+	err   error
 }
 
 // Receive implements session.Protocol.
@@ -164,49 +167,60 @@ func (r *run) TransferredLocked(err error) {
 
 // startLocked has the handler run, now that the request is whole.
 func (r *run) startLocked() {
-	if r.keys == nil && r.method.quickRuns.Load() >= inlineAfter {
-		r.server.session.LaterLocked(r)
+	if s := r.server.session; r.quick() || s.InLibraryLocked() {
+		s.LaterLocked(r)
 	} else {
-		r.server.config.Engine.Go(r.serve)
+		s.Task().Dispatch(r)
 	}
 }
 
+// quick reports whether the handler is likely to return soon, with no poller's help.
+func (r *run) quick() bool { return r.keys == nil && r.method.quickRuns.Load() >= inlineAfter }
+
 // RunLocked implements session.Job.
-func (r *run) RunLocked() {
+func (r *run) RunLocked() progress.Errand {
 	s := r.server
-	if s.inline {
-		s.config.Engine.Go(r.serve)
-		return
+	if s.inline || !r.quick() {
+		return r
 	}
 	s.inline = true
 	s.session.Unlock()
-	reply, large := r.answer()
+	r.Run()
+	large := r.answer()
 	s.session.Resume()
 	s.inline = false
-	r.concludeLocked(reply, large)
+	r.concludeLocked(large)
+	return nil
 }
 
-func (r *run) serve() {
-	reply, large := r.answer()
-	r.server.session.Served()
-	r.server.session.Lock()
-	defer r.server.session.Unlock()
-	r.concludeLocked(reply, large)
-}
-
-// answer runs the handler and sends its result, unless that is large. A failure to send
-// needs no report: the caller has given up, or hears that the endpoint has ended.
-func (r *run) answer() (reply []byte, large bool) {
+// Run runs the handler, unless the call is over already.
+func (r *run) Run() {
 	s, start := r.server, cpu.Now()
-	if r.ctx.Err() != nil {
-		return nil, false
+	if r.err = r.ctx.Err(); r.err != nil {
+		return
 	}
-	reply, err := r.method.handler(r.ctx, s.config.Owner, r.request, r.keys)
+	r.reply, r.err = r.method.handler(r.ctx, s.config.Owner, r.request, r.keys)
 	if cpu.Now()-start > quickRun {
 		r.method.quickRuns.Store(0)
 	} else if r.method.quickRuns.Load() < inlineAfter {
 		r.method.quickRuns.Add(1)
 	}
+}
+
+// Report implements progress.Errand.
+func (r *run) Report() {
+	s := r.server.session
+	large := r.answer()
+	s.Served()
+	s.Lock()
+	defer s.Unlock()
+	r.concludeLocked(large)
+}
+
+// answer sends the handler's result, unless that is large. A failure to send
+// needs no report: the caller has given up, or hears that the endpoint has ended.
+func (r *run) answer() (large bool) {
+	s, reply, err := r.server, r.reply, r.err
 	switch {
 	case err != nil:
 		head := wire.AppendWords(nil, uint64(s.config.Owner.Classify(err)), uint64(wire.VerdictOf(err)))
@@ -214,20 +228,20 @@ func (r *run) answer() (reply []byte, large bool) {
 	case s.session.Eager(sdk.OpCall, len(reply)):
 		_ = s.session.Send(r.ctx, wire.Reply, r.id, nil, reply)
 	default:
-		return reply, r.ctx.Err() == nil
+		return r.ctx.Err() == nil
 	}
-	return nil, false
+	return false
 }
 
 // concludeLocked ends the run, or offers its large reply and leaves that to end it. No goroutine waits meanwhile.
-func (r *run) concludeLocked(reply []byte, large bool) {
+func (r *run) concludeLocked(large bool) {
 	if !large {
 		r.finishLocked()
 		return
 	}
 	s := r.server
 	var stop func() bool
-	offer, err := s.transfers.OfferLocked(sdk.OpCall, rendezvous.One(reply), func(error) {
+	offer, err := s.transfers.OfferLocked(sdk.OpCall, rendezvous.One(r.reply), func(error) {
 		stop()
 		r.finishLocked()
 	})

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"sync/atomic"
 	"time"
 
 	"github.com/wasmlane/wasmlane/internal/cpu"
@@ -28,6 +29,15 @@ type burst struct {
 	// tended says that tendBurst is running.
 	tended bool
 	tend   func()
+	// gathering says that frames are held, until gatherUntil, for others that are known to be coming.
+	gathering   atomic.Bool
+	gatherUntil time.Duration
+}
+
+func (b *burst) end() {
+	if b.holding = false; b.gathering.Load() {
+		b.gathering.Store(false)
+	}
 }
 
 func (b *burst) posted() {
@@ -43,9 +53,9 @@ func (s *Session) holdLocked(trait *wire.Trait, pumpFollows bool) bool {
 		b.run = 0 // A send that follows an answer closely is the next turn of a conversation.
 	}
 	switch {
-	case pumpFollows, b.pushing && trait.Data && trait.Payloads == 0:
+	case pumpFollows, b.pushing && trait.Data && trait.Payloads == 0, trait.Trip && s.gatherLocked():
 	case !trait.Data:
-		b.holding = false
+		b.end()
 		return false
 	case b.holding && b.tended:
 		return true
@@ -54,7 +64,7 @@ func (s *Session) holdLocked(trait *wire.Trait, pumpFollows bool) bool {
 			b.run = 1
 		}
 		if b.run <= burstRun {
-			b.holding = false
+			b.end()
 			return false
 		}
 		if !b.tended {
@@ -75,7 +85,7 @@ func (s *Session) holdLocked(trait *wire.Trait, pumpFollows bool) bool {
 func (s *Session) releaseBurstLocked() {
 	tx := &s.tx
 	if tx.burst.holding {
-		tx.burst.holding = false
+		tx.burst.end()
 		s.flushLaneLocked(tx.ordered)
 		tx.burst.posted()
 	}

@@ -8,8 +8,8 @@ import (
 
 // A Job is work that may run a user's handler, and so needs a library goroutine.
 type Job interface {
-	// RunLocked calls Unlock and Resume around the user's code.
-	RunLocked()
+	// RunLocked calls Unlock and Resume around the user's code, or else returns that as an errand.
+	RunLocked() progress.Errand
 }
 
 // LaterLocked has a library goroutine run job, also after the session has ended.
@@ -20,12 +20,21 @@ func (s *Session) LaterLocked(job Job) {
 	}
 }
 
-func (s *Session) runJobsLocked() {
+// runJobsLocked returns the last job's errand, which the poller may be free to run.
+func (s *Session) runJobsLocked() (errand progress.Errand) {
 	rx := &s.rx
 	rx.pass.activity |= progress.Served
 	for rx.pass.library && rx.jobs.Len() > 0 {
-		rx.jobs.Pop().RunLocked()
+		if errand != nil {
+			s.task.Dispatch(errand)
+		}
+		job := rx.jobs.Pop()
+		if more := rx.jobs.Len() > 0; more != s.moreJobs.Load() {
+			s.moreJobs.Store(more)
+		}
+		errand = job.RunLocked()
 	}
+	return errand
 }
 
 // InLibraryLocked reports whether the running goroutine may call a handler.

@@ -36,15 +36,17 @@ type pass struct {
 type source Session
 
 // Poll implements progress.Source: it reads the lanes, sends what waits, and runs a job.
-func (src *source) Poll(mode progress.Mode) progress.Activity {
+func (src *source) Poll(mode progress.Mode) (activity progress.Activity, errand progress.Errand) {
 	s := (*Session)(src)
 	if s.wanted.Load() != 0 || !s.mu.TryLock() {
-		return 0
+		return 0, nil
 	}
 	rx := &s.rx
 	rx.pass = pass{polling: true, library: mode&progress.Library != 0, alone: mode&progress.Alone != 0}
+	// A pass runs one handler, so jobs that are left over go before a frame can claim this one's.
+	jobsFirst := rx.pass.library && rx.jobs.Len() > 0
 	// A handler runs unlocked, so the list may change under the loop.
-	for i := 0; i < len(s.lanes); i++ {
+	for i := 0; i < len(s.lanes) && !jobsFirst; i++ {
 		if lane := s.lanes[i]; !lane.armed || lane == rx.current || lane.woken.Load() {
 			s.pollLaneLocked(lane)
 		}
@@ -56,14 +58,14 @@ func (src *source) Poll(mode progress.Mode) progress.Activity {
 		s.sendWaitingLocked()
 	}
 	if rx.jobs.Len() > 0 {
-		s.runJobsLocked()
+		errand = s.runJobsLocked()
 	}
 	if rx.gotData {
 		s.endTurnLocked()
 	}
-	activity := rx.pass.activity
+	activity = rx.pass.activity
 	s.mu.Unlock()
-	return activity
+	return activity, errand
 }
 
 // sendWaitingLocked lets the frames that this pass has caused share a write with its chunks, or with the next pass's.
@@ -242,7 +244,7 @@ func (src *source) Arm() bool {
 	if s.bulk.Pending() && !s.tx.stuck {
 		return false
 	}
-	if !s.tx.burst.tended {
+	if !s.tx.burst.tended && !s.gatheringLocked() {
 		s.releaseBurstLocked()
 	}
 	for _, lane := range s.lanes {

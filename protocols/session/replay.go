@@ -29,7 +29,7 @@ func (s *Session) pumpLocked(keepHolding bool) bool {
 			tx.room.Fire()
 		}
 	}
-	if !keepHolding {
+	if !keepHolding && !s.gatheringLocked() {
 		s.releaseBurstLocked()
 	}
 	work := tx.burst.holding

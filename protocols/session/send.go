@@ -120,10 +120,13 @@ func (s *Session) admitsLocked(credit *allowance, cost uint64) bool {
 // trySend sends a frame if there is credit and room.
 func (s *Session) trySend(kind wire.Kind, arg uint64, head, body []byte) bool {
 	tx := &s.tx
-	if !tx.mu.TryLock() {
+	trait := &wire.Traits[kind]
+	if trait.Trip {
+		tx.mu.Lock() // Its sender soon waits for the answer, and so has no use for a turn.
+	} else if !tx.mu.TryLock() {
 		tx.queueUp()
 	}
-	trait, lane := &wire.Traits[kind], tx.ordered
+	lane := tx.ordered
 	length := uint64(len(head) + len(body))
 	credit, cost := &tx.credit[trait.Class], uint64(trait.Overhead)+length
 	if !s.admitsLocked(credit, cost) {

@@ -58,7 +58,9 @@ type Session struct {
 	done   chan struct{}
 	// heard is set when data arrives and cleared when data or an answer is sent. From it each
 	// side tells a conversation, which needs low latency, from a stream.
-	heard      atomic.Bool
+	heard atomic.Bool
+	// moreJobs says that the latest job to start had others behind it.
+	moreJobs   atomic.Bool
 	waits      waits
 	otherSizes [len(histogram{})]atomic.Uint64
 

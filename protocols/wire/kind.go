@@ -141,6 +141,8 @@ type Trait struct {
 	Data bool
 	// Answer is set if a caller at the peer may be waiting for it, though it is not Data.
 	Answer bool
+	// Trip is set if it is one half of a round trip, for the whole of which a caller waits.
+	Trip bool
 	// Payloads is 1 if the body is one payload of a user's, for the histogram of sizes.
 	Payloads uint8
 	// Overhead is the credit that a frame takes beyond its body: the state
@@ -157,11 +159,11 @@ var Traits = [256]Trait{
 	MessageLoan:  {Class: Messages, Data: true, Overhead: 512},
 	Tag:          {Class: Tags, Data: true, Overhead: 256, Payloads: 1},
 	TagOffer:     {Class: TagOffers, Data: true, Overhead: 256},
-	Put:          {Class: Requests, Data: true, Overhead: 64, Payloads: 1},
+	Put:          {Class: Requests, Data: true, Trip: true, Overhead: 64, Payloads: 1},
 	PutOffer:     {Class: Requests, Data: true, Overhead: 512},
-	Get:          {Class: Requests, Data: true, Overhead: 64 + MaxInlineGet},
+	Get:          {Class: Requests, Data: true, Trip: true, Overhead: 64 + MaxInlineGet},
 	GetLarge:     {Class: Requests, Data: true, Overhead: 512},
-	Atomic:       {Class: Requests, Data: true, Overhead: 64},
+	Atomic:       {Class: Requests, Data: true, Trip: true, Overhead: 64},
 	MapRegion:    {Class: Requests, Data: true, Overhead: 4096},
 	Expose:       {Class: Requests, Overhead: 4096},
 	Result:       {Answer: true},
@@ -171,10 +173,10 @@ var Traits = [256]Trait{
 	StreamOpen:   {Class: Requests, Data: true, Overhead: 64},
 	StreamData:   {Data: true, Payloads: 1},
 	StreamEnd:    {Data: true},
-	Call:         {Class: Calls, Data: true, Overhead: 2048, Payloads: 1},
+	Call:         {Class: Calls, Data: true, Trip: true, Overhead: 2048, Payloads: 1},
 	CallOffer:    {Class: Calls, Data: true, Overhead: 2048},
-	Reply:        {Data: true, Payloads: 1},
-	ReplyError:   {Data: true},
+	Reply:        {Data: true, Trip: true, Payloads: 1},
+	ReplyError:   {Data: true, Trip: true},
 }
 
 // Cost returns the credit that a frame of this kind takes.
