@@ -4,7 +4,8 @@ import (
 	"context"
 	"net"
 	"sync/atomic"
-	"time"
+
+	"github.com/wasmlane/wasmlane/internal/clock"
 )
 
 // closingWith returns a context that ends with ctx, or with net.ErrClosed as its cause when owner does.
@@ -23,7 +24,7 @@ func closingWith(ctx, owner context.Context) (context.Context, func()) {
 // whyOver is context.Cause that does not wait for a deadline's timer. Package net does not either,
 // and its "i/o timeout" would be taken for the peer's doing.
 func whyOver(ctx context.Context) error {
-	if deadline, ok := ctx.Deadline(); ok && ctx.Err() == nil && !time.Now().Before(deadline) {
+	if ctx.Err() == nil && clock.Overdue(ctx) {
 		return context.DeadlineExceeded
 	}
 	return context.Cause(ctx)

@@ -1,4 +1,4 @@
-// Package clock has the wait that the standard library lacks.
+// Package clock has what the standard library lacks for waits and deadlines.
 package clock
 
 import (
@@ -14,4 +14,10 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 	case <-ctx.Done():
 		return false
 	}
+}
+
+// Overdue reports whether the deadline of ctx has passed, which its timer may not have noticed yet.
+func Overdue(ctx context.Context) bool {
+	deadline, ok := ctx.Deadline()
+	return ok && !time.Now().Before(deadline)
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/wasmlane/wasmlane/internal/clock"
 	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/protocols/rendezvous"
 	"github.com/wasmlane/wasmlane/protocols/rma"
@@ -62,7 +63,7 @@ func (c *client) Call(ctx context.Context, method string, request []byte, keys [
 		return nil, blameDeadline(ctx, err)
 	}
 	// A handler may reuse its reply once its deadline has passed, which is never before this one's.
-	if pending.large && overdue(ctx) {
+	if pending.large && clock.Overdue(ctx) {
 		return nil, fault.Unknown(context.DeadlineExceeded)
 	}
 	return pending.reply, nil
@@ -71,15 +72,10 @@ func (c *client) Call(ctx context.Context, method string, request []byte, keys [
 // blameDeadline names the true cause where the peer gave up a large reply at the
 // call's deadline, which its timer may notice before that of ctx does.
 func blameDeadline(ctx context.Context, err error) error {
-	if errors.Is(err, fault.ErrOutcomeUnknown) && errors.Is(err, fault.ErrCancelledByPeer) && overdue(ctx) {
+	if errors.Is(err, fault.ErrOutcomeUnknown) && errors.Is(err, fault.ErrCancelledByPeer) && clock.Overdue(ctx) {
 		return fault.Unknown(context.DeadlineExceeded)
 	}
 	return err
-}
-
-func overdue(ctx context.Context) bool {
-	deadline, ok := ctx.Deadline()
-	return ok && !time.Now().Before(deadline)
 }
 
 func (c *client) send(ctx context.Context, id uint64, method string, request []byte, keys []rma.Key) error {

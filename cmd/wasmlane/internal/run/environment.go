@@ -2,10 +2,6 @@ package run
 
 import (
 	"crypto/rand"
-	"fmt"
-	"io"
-	mathrand "math/rand/v2"
-	"net"
 	"os"
 	"slices"
 	"strconv"
@@ -25,31 +21,4 @@ func jobEnvironment(ranks int, port string) []string {
 
 func rankEnvironment(number int) []string {
 	return []string{"RANK=" + strconv.Itoa(number), "LOCAL_RANK=" + strconv.Itoa(number)}
-}
-
-// reservePort looks below the range that the kernel hands out, or another rank could be given
-// the port before rank 0 listens. Holding the UDP port of the same number keeps other jobs off it.
-func reservePort() (port string, reservation io.Closer, err error) {
-	const first, count, attempts = 10000, 10000, 100
-	for range attempts {
-		port = strconv.Itoa(first + mathrand.IntN(count))
-		if reservation, err = reserve(net.JoinHostPort(masterHost, port)); err == nil {
-			return port, reservation, nil
-		}
-	}
-	return "", nil, fmt.Errorf("find a port for rank 0: %w", err)
-}
-
-func reserve(address string) (io.Closer, error) {
-	reservation, err := net.ListenPacket("udp", address)
-	if err != nil {
-		return nil, err
-	}
-	listener, err := net.Listen("tcp", address)
-	if err != nil {
-		reservation.Close()
-		return nil, err
-	}
-	listener.Close()
-	return reservation, nil
 }
