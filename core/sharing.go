@@ -16,6 +16,7 @@ type sharer Endpoint
 
 func init() {
 	sharing.Of = func(stream net.Conn) sharing.Endpoint { return (*sharer)(stream.(Stream).Endpoint()) }
+	sharing.Room = func(stream net.Conn) int { return stream.(Stream).conn.Room() }
 }
 
 func (s *sharer) CountInPlace(bytes int) {

@@ -14,8 +14,6 @@ type activity struct {
 	call atomic.Uint64
 	// step holds a count of steps, above the rank that the last was with.
 	step atomic.Uint64
-	// aside counts the steps of a goroutine that sends for the collective.
-	aside atomic.Uint64
 }
 
 const (
@@ -38,9 +36,9 @@ func (a *activity) leave(completed bool) {
 }
 
 // A mark is activity at one moment. If two are equal, nothing moved between them.
-type mark struct{ call, step, aside uint64 }
+type mark struct{ call, step uint64 }
 
-func (a *activity) mark() mark { return mark{a.call.Load(), a.step.Load(), a.aside.Load()} }
+func (a *activity) mark() mark { return mark{a.call.Load(), a.step.Load()} }
 
 // kind is zero between collectives.
 func (m mark) kind() kind { return kind(m.call) }

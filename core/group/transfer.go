@@ -7,6 +7,13 @@ import (
 	"github.com/wasmlane/wasmlane/core/group/internal/link"
 )
 
+const (
+	// stride is the most pieces that share a write to a stream.
+	stride = 8
+	// lead is how far an exchange on a stream sends ahead. Taking turns would leave a network idle after each piece.
+	lead = 2 << 20
+)
+
 // A message goes as pieces, and as one even if it is empty. Where a receive has
 // a buffer called with, in gets the combination of that and the message.
 
@@ -18,8 +25,8 @@ func hasPiece(message []byte, at int) bool { return at == 0 || at < len(message)
 
 func (g *Group) send(to int, out []byte) bool {
 	ok := g.link(to) != nil
-	for at := 0; ok && hasPiece(out, at); at += link.PieceSize {
-		ok = g.sendPiece(to, out, at)
+	for at := 0; ok && hasPiece(out, at); {
+		at, ok = g.sendPieces(to, out, at)
 	}
 	return ok
 }
@@ -39,42 +46,35 @@ func (g *Group) exchange(to int, out []byte, from int, in, with []byte) bool {
 	if l == nil || g.link(from) == nil {
 		return false
 	}
-	shared, isShared := l.(*link.Shared)
-	if isShared && to == from {
+	if shared, isShared := l.(*link.Shared); isShared && to == from {
 		return g.trade(shared, to, out, in, with)
 	}
-	if isShared || len(out) <= link.PieceSize {
-		return g.alternate(to, out, from, in, with)
-	}
-	// Taking turns would leave a network idle for a round trip after each piece.
-	sent := make(chan bool, 1)
-	go func() {
-		ok, p := true, &link.Piece{Signature: g.piece.Signature}
-		for at := 0; ok && at < len(out); at += link.PieceSize {
-			p.First, p.Data = at == 0, pieceOf(out, at)
-			ok = g.check(to, l.Send(p))
-			g.activity.aside.Add(1)
-		}
-		sent <- ok
-	}()
-	ok := g.receive(from, in, with)
-	g.activity.turnTo(to)
-	return <-sent && ok
-}
-
-func (g *Group) alternate(to int, out []byte, from int, in, with []byte) bool {
 	ok := true
-	for at := 0; ok && (hasPiece(out, at) || hasPiece(in, at)); at += link.PieceSize {
-		ok = (!hasPiece(out, at) || g.sendPiece(to, out, at)) && (!hasPiece(in, at) || g.receivePiece(from, in, with, at))
+	for at, sent := 0, 0; ok && (hasPiece(out, sent) || hasPiece(in, at)); at += link.PieceSize {
+		// All send a piece before they wait for its like, and send ahead only what cannot block, so no circle of waits forms.
+		for ok && hasPiece(out, sent) && (sent <= at || sent-at < lead && l.Room() >= stride) {
+			sent, ok = g.sendPieces(to, out, sent)
+		}
+		ok = ok && (!hasPiece(in, at) || g.receivePiece(from, in, with, at))
 	}
 	return ok
+}
+
+// sendPieces sends the piece that begins at, with any that the link can add at once, and returns where the next begins.
+func (g *Group) sendPieces(to int, out []byte, at int) (next int, ok bool) {
+	l, p := g.links[to], g.step(to, out, nil, at)
+	if next = at + link.PieceSize; next < len(out) {
+		next = at + min(max(l.Room(), 1), stride)*link.PieceSize
+		p.Data = out[at:min(next, len(out))]
+	}
+	return next, g.check(to, l.Send(p))
 }
 
 // trade pads the shorter message with empty pieces.
 func (g *Group) trade(l *link.Shared, partner int, out, in, with []byte) bool {
 	ok, sent, length := true, 0, max(len(out), len(in), 1)
-	for ; ok && sent < min(length, link.Depth*link.PieceSize); sent += link.PieceSize {
-		ok = g.sendPiece(partner, out, sent)
+	for ok && sent < min(length, link.Depth*link.PieceSize) {
+		sent, ok = g.sendPieces(partner, out, sent)
 	}
 	for at := 0; ok && at < length; at += link.PieceSize {
 		var next []byte
@@ -85,10 +85,6 @@ func (g *Group) trade(l *link.Shared, partner int, out, in, with []byte) bool {
 		ok = g.check(partner, l.Trade(g.step(partner, in, with, at), ahead, next))
 	}
 	return ok
-}
-
-func (g *Group) sendPiece(to int, out []byte, at int) bool {
-	return g.check(to, g.links[to].Send(g.step(to, out, nil, at)))
 }
 
 func (g *Group) receivePiece(from int, in, with []byte, at int) bool {

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -17,6 +18,8 @@ const (
 	burstGap = 3 * time.Microsecond
 	// holdLimit is about how long a message waits for others while a burst goes on.
 	holdLimit = 100 * time.Microsecond
+	// A send of more than ampleWrite gains less from company than the helper costs.
+	ampleWrite = 128 << 10
 )
 
 type burst struct {
@@ -54,31 +57,33 @@ func (s *Session) holdLocked(trait *wire.Trait, pumpFollows bool) bool {
 	}
 	switch {
 	case pumpFollows, b.pushing && trait.Data && trait.Payloads == 0, trait.Trip && s.gatherLocked():
-	case !trait.Data:
+	case !trait.Data || !s.inBurstLocked():
 		b.end()
 		return false
-	case b.holding && b.tended:
-		return true
-	default:
-		if b.run++; s.heard.Load() || cpu.Now()-b.lastWrite > burstGap {
-			b.run = 1
-		}
-		if b.run <= burstRun {
-			b.end()
-			return false
-		}
-		if !b.tended {
-			if b.tend == nil {
-				b.tend = s.tendBurst
-			}
-			b.tended = true
-			// It runs on this P the moment that the sender blocks, or soon on another.
-			go b.tend()
-		}
 	}
 	b.holding = true
 	s.tx.work.Store(true)
 	return true
+}
+
+// inBurstLocked counts a send, and reports whether it is part of a burst, whose tail tendBurst will write.
+func (s *Session) inBurstLocked() bool {
+	b := &s.tx.burst
+	if b.holding && b.tended {
+		return true
+	}
+	if b.run++; s.heard.Load() || cpu.Now()-b.lastWrite > burstGap {
+		b.run = 1
+	}
+	if b.run > burstRun && !b.tended {
+		if b.tend == nil {
+			b.tend = s.tendBurst
+		}
+		b.tended = true
+		// It runs on this P the moment that the sender blocks, or soon on another.
+		go b.tend()
+	}
+	return b.run > burstRun
 }
 
 // releaseBurstLocked writes what the ordered lane holds back.
@@ -108,4 +113,32 @@ func (s *Session) tendBurst() {
 		}
 		cpu.Nap(holdLimit)
 	}
+}
+
+// SendTogether cuts body into frames of frameSize, and sends those for which there is credit and
+// room, as one send. It returns their bytes, and none on a lane where that saves no writes.
+func (s *Session) SendTogether(kind wire.Kind, arg uint64, body []byte, frameSize int) (sent int) {
+	if s.Sharing() != nil {
+		return 0
+	}
+	tx, inBurst := &s.tx, false
+	credit := &tx.credit[wire.Traits[kind].Class]
+	tx.mu.Lock()
+	defer tx.mu.Unlock()
+	for frame := range slices.Chunk(body, frameSize) {
+		cost := kind.Cost(len(frame))
+		if !s.admitsLocked(credit, cost) || !tx.ordered.info.Coalesce {
+			break
+		}
+		if sent == 0 {
+			inBurst = len(body) <= ampleWrite && s.inBurstLocked()
+		}
+		credit.spent += cost
+		sent += len(frame)
+		s.commitLocked(kind, arg, nil, frame, true)
+	}
+	if !inBurst {
+		s.releaseBurstLocked()
+	}
+	return sent
 }

@@ -1,4 +1,4 @@
-// Package sharing gives package group what it needs of an endpoint's shared memory, and users do not.
+// Package sharing gives package group what it needs of an endpoint's shared memory and a stream's window, and users do not.
 package sharing
 
 import (
@@ -17,3 +17,6 @@ type Endpoint interface {
 
 // Of returns the endpoint of a core.Stream. Package core sets it.
 var Of func(stream net.Conn) Endpoint
+
+// Room returns how much a core.Stream's Write can take without waiting for its reader. Package core sets it.
+var Room func(stream net.Conn) int

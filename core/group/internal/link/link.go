@@ -30,7 +30,7 @@ type Mismatch struct{ Theirs Signature }
 
 func (*Mismatch) Error() string { return "the peer made another call" }
 
-// A Piece is a part of a message. Both ranks know its length.
+// A Piece is a part of a message. Both ranks know its length. A sender may join as many as Link.Room allows.
 type Piece struct {
 	Signature Signature
 	// First says that it begins a message.
@@ -42,9 +42,10 @@ type Piece struct {
 	Reduce vector.Kernel
 }
 
-// A Link is one rank's end. One goroutine may send while another receives, unless it is a *Shared,
-// which it is at both ends or at neither.
+// A Link is one rank's end, for one goroutine. It is a *Shared at both ends or at neither.
 type Link interface {
+	// Room returns how many pieces one Send may carry without waiting for the receiver. A Send of one is always allowed.
+	Room() int
 	Send(p *Piece) error
 	Receive(p *Piece) error
 	// Close must not run during another call.

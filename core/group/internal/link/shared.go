@@ -162,3 +162,6 @@ func (s *Shared) happened(e event) bool {
 	}
 	return true
 }
+
+// Room implements Link. In memory nothing is gained by sending several pieces at once.
+func (*Shared) Room() int { return 0 }

@@ -6,6 +6,7 @@ import (
 	"net"
 
 	"github.com/wasmlane/wasmlane/core/group/internal/vector"
+	"github.com/wasmlane/wasmlane/core/internal/sharing"
 )
 
 const (
@@ -21,6 +22,8 @@ type streamed struct {
 	in       [signatureSize]byte
 	operands []byte
 }
+
+func (s *streamed) Room() int { return sharing.Room(s.Conn) / PieceSize }
 
 func (s *streamed) Send(p *Piece) (err error) {
 	data := p.Data
