@@ -41,7 +41,7 @@ func (t *Task) Spin(ctx context.Context, tickets ...Ticket) bool {
 	if anyReady(tickets) {
 		return true
 	}
-	if t.Waking() || t.pollForCaller(0) != 0 && (anyReady(tickets) || t.Waking()) {
+	if t.rousing() || t.pollForCaller(0) != 0 && (anyReady(tickets) || t.rousing()) {
 		t.Settle()
 		return anyReady(tickets)
 	}
@@ -84,7 +84,7 @@ func (t *Task) pollUntil(ctx context.Context, tickets []Ticket, maySpin bool) {
 				patience.paid()
 				idleSince = 0
 			}
-			if ctx.Err() != nil || t.Waking() {
+			if ctx.Err() != nil || t.rousing() {
 				return
 			}
 		case !maySpin:
@@ -134,12 +134,11 @@ func (t *Task) pollForCaller(mode Mode) Activity {
 
 // Waking reports whether goroutines that work on this task have been woken and have yet to run.
 // They may be waiting for the P of whoever asks, and are likely to send something.
-func (t *Task) Waking() bool { return t.waking.Load() > 0 }
+func (t *Task) Waking() bool { return t.rousing() || t.dispatched.Load() > 0 }
 
-func (t *Task) awake() {
-	t.waking.Add(-1)
-	t.source.Awake()
-}
+// rousing reports whether a caller should leave its P, and the polling, to sleepers who have been woken.
+// It must not for an errand's sake: it may be a handler on the task's own poller, whom no errand relieves.
+func (t *Task) rousing() bool { return t.roused.Load() > 0 }
 
 // Leased reports whether callers are in charge of the task.
 func (t *Task) Leased() bool { return t.state.Load()&phaseMask == leased }

@@ -7,7 +7,7 @@ package progress
 type Errand interface {
 	// Run does the work.
 	Run()
-	// Report sends the result. If it blocks, that is treated as a quick handler's blocking is.
+	// Report sends the result. It must not wait for the source, whose poller may be running it.
 	Report()
 }
 
@@ -19,7 +19,7 @@ type assignment struct {
 
 // Dispatch has a library goroutine run an errand. It calls nothing in the source, so any lock may be held.
 func (t *Task) Dispatch(errand Errand) {
-	t.waking.Add(1)
+	t.dispatched.Add(1)
 	t.errands.Add(1)
 	t.engine.mu.Lock()
 	defer t.engine.mu.Unlock()
@@ -57,10 +57,10 @@ func (p *poller) serve(a assignment) bool {
 	return polling
 }
 
-// stepIn makes a task hot and this poller's, if nobody else is about to poll it and there is a core to spin on.
+// stepIn makes a task hot and this poller's, if there is a core to spin on and nobody else is at work on the task.
 func (p *poller) stepIn(t *Task) (ok bool) {
 	e := p.engine
-	if t.state.Load()&phaseMask == hot || t.Waking() || e.callers.Load()+e.running.Load() >= e.spinLimit || e.mustSleep() {
+	if t.state.Load()&phaseMask == hot || t.rousing() || t.errands.Load() > 0 || e.callers.Load()+e.running.Load() >= e.spinLimit || e.mustSleep() {
 		return false
 	}
 	t.minders.Add(1)

@@ -13,7 +13,7 @@ const (
 	// A clock read costs as much as an empty pass, so most passes go without.
 	clockEvery   = 8
 	socketsEvery = 64 * clockEvery
-	// After handOverAfter a poller lets the goroutine that its handler woke have the P.
+	// After handOverAfter a poller lets the goroutine that it has woken have the P.
 	handOverAfter = time.Microsecond
 )
 
@@ -47,7 +47,8 @@ func (p *poller) live() {
 		if a.errand == nil {
 			a = p.run()
 		} else {
-			a.task.awake()
+			a.task.dispatched.Add(-1)
+			a.task.source.Awake()
 		}
 		for a.errand != nil && p.serve(a) {
 			a = p.run()
@@ -110,9 +111,12 @@ func (p *poller) run() assignment {
 				}
 				task.Dispatch(errand)
 			}
+			// Whoever has taken the task over may have gone to sleep before this poll ended.
 			if p.retired.Load() {
-				task.Settle() // Its replacement may have gone to sleep before this poll ended.
+				task.Settle()
 				return assignment{}
+			} else if activity != 0 && h.stale() {
+				task.Settle()
 			}
 		}
 		if pass%clockEvery == 0 || eager && !busy {
@@ -189,6 +193,7 @@ func (p *poller) review(busy, eager bool) {
 			patience.wasted()
 		}
 		hot = hot || !h.stale()
+		p.unanswered = p.unanswered || h.task.dispatched.Load() > 0
 	}
 	switch {
 	case busy || !hot:

@@ -147,7 +147,7 @@ func TestNoWakeUpIsLost(t *testing.T) {
 					case n == 0:
 						other.post(func() { time.Sleep(3 * watchdogTick); answer() })
 					case n == 1:
-						other.postErrand(func() {}, func() { time.Sleep(3 * watchdogTick); answer() })
+						other.postErrand(func() { time.Sleep(watchdogTick) }, func() { time.Sleep(3 * watchdogTick); answer() })
 					case n < 20:
 						other.post(answer)
 					case n < 50:
@@ -172,7 +172,9 @@ func TestNoWakeUpIsLost(t *testing.T) {
 		}
 		callers.Wait()
 		for _, m := range boxes {
-			eventually(ctx, t, "the counts return to zero", func() bool { return m.task.waking.Load() == 0 && m.task.errands.Load() == 0 })
+			eventually(ctx, t, "the counts return to zero", func() bool {
+				return m.task.roused.Load() == 0 && m.task.dispatched.Load() == 0 && m.task.errands.Load() == 0
+			})
 		}
 	})
 }

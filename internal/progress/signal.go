@@ -22,7 +22,7 @@ type Signal struct {
 // A sleeper is a goroutine that waits for tickets.
 type sleeper struct {
 	bell chan struct{}
-	// roused says that the bell has rung, and that task, if any, counts the sleeper as waking.
+	// roused says that the bell has rung, and that task, if any, counts the sleeper.
 	roused atomic.Bool
 	task   *Task
 }
@@ -34,7 +34,7 @@ func (s *sleeper) rouse() {
 		return
 	}
 	if s.task != nil {
-		s.task.waking.Add(1)
+		s.task.roused.Add(1)
 	}
 	select {
 	case s.bell <- struct{}{}:
@@ -121,7 +121,8 @@ func (s *sleeper) sleep(ctx context.Context, task *Task, tickets []Ticket) error
 		t.signal.withdraw(enrolment{s, t})
 	}
 	if s.task = nil; s.roused.Swap(false) && task != nil {
-		task.awake()
+		task.roused.Add(-1)
+		task.source.Awake()
 	}
 	return err
 }

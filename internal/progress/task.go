@@ -67,8 +67,8 @@ type Task struct {
 
 	// parked counts sleeping callers, who rely on somebody else to poll.
 	parked atomic.Int32
-	// waking counts what Waking reports.
-	waking atomic.Int32
+	// roused and dispatched count the sleepers and the errands that have yet to run.
+	roused, dispatched atomic.Int32
 	// errands counts those that are dispatched or running.
 	errands atomic.Int32
 	// minders counts those who have disarmed a cold task, such as callers who spin without a lease. Each calls Settle when it stops.

@@ -94,6 +94,8 @@ func (p *Protocol) frontIsReady() bool {
 // drain is the Protocol as the job that works off its backlog.
 type drain Protocol
 
+func (*drain) Brief() bool { return false }
+
 func (d *drain) RunLocked() progress.Errand {
 	p := (*Protocol)(d)
 	for p.frontIsReady() {

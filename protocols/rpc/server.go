@@ -6,21 +6,12 @@ import (
 	"slices"
 	"time"
 
-	"github.com/wasmlane/wasmlane/internal/cpu"
 	"github.com/wasmlane/wasmlane/internal/fault"
 	"github.com/wasmlane/wasmlane/internal/progress"
 	"github.com/wasmlane/wasmlane/protocols/rendezvous"
 	"github.com/wasmlane/wasmlane/protocols/rma"
 	"github.com/wasmlane/wasmlane/protocols/session"
 	"github.com/wasmlane/wasmlane/protocols/wire"
-	"github.com/wasmlane/wasmlane/sdk"
-)
-
-const (
-	// A method runs inline after inlineAfter runs in a row that took less than
-	// quickRun, which is about what it costs to wake a thread.
-	quickRun    = 20 * time.Microsecond
-	inlineAfter = 8
 )
 
 type server struct {
@@ -51,9 +42,7 @@ type run struct {
 	request []byte
 	keys    []rma.Key
 	sink    *rendezvous.Sink
-
-	reply []byte
-	err   error
+	answer  answer
 }
 
 // Receive implements session.Protocol.
@@ -163,98 +152,6 @@ func (r *run) TransferredLocked(err error) {
 		return
 	}
 	r.startLocked()
-}
-
-// startLocked has the handler run, now that the request is whole.
-func (r *run) startLocked() {
-	if s := r.server.session; r.quick() || s.InLibraryLocked() {
-		s.LaterLocked(r)
-	} else {
-		s.Task().Dispatch(r)
-	}
-}
-
-// quick reports whether the handler is likely to return soon, with no poller's help.
-func (r *run) quick() bool { return r.keys == nil && r.method.quickRuns.Load() >= inlineAfter }
-
-// RunLocked implements session.Job.
-func (r *run) RunLocked() progress.Errand {
-	s := r.server
-	if s.inline || !r.quick() {
-		return r
-	}
-	s.inline = true
-	s.session.Unlock()
-	r.Run()
-	large := r.answer()
-	s.session.Resume()
-	s.inline = false
-	r.concludeLocked(large)
-	return nil
-}
-
-// Run runs the handler, unless the call is over already.
-func (r *run) Run() {
-	s, start := r.server, cpu.Now()
-	if r.err = r.ctx.Err(); r.err != nil {
-		return
-	}
-	r.reply, r.err = r.method.handler(r.ctx, s.config.Owner, r.request, r.keys)
-	if cpu.Now()-start > quickRun {
-		r.method.quickRuns.Store(0)
-	} else if r.method.quickRuns.Load() < inlineAfter {
-		r.method.quickRuns.Add(1)
-	}
-}
-
-// Report implements progress.Errand.
-func (r *run) Report() {
-	s := r.server.session
-	large := r.answer()
-	s.Served()
-	s.Lock()
-	defer s.Unlock()
-	r.concludeLocked(large)
-}
-
-// answer sends the handler's result, unless that is large. A failure to send
-// needs no report: the caller has given up, or hears that the endpoint has ended.
-func (r *run) answer() (large bool) {
-	s, reply, err := r.server, r.reply, r.err
-	switch {
-	case err != nil:
-		head := wire.AppendWords(nil, uint64(s.config.Owner.Classify(err)), uint64(wire.VerdictOf(err)))
-		_ = s.session.Send(r.ctx, wire.ReplyError, r.id, head, []byte(fault.Printable(err.Error())))
-	case s.session.Eager(sdk.OpCall, len(reply)):
-		_ = s.session.Send(r.ctx, wire.Reply, r.id, nil, reply)
-	default:
-		return r.ctx.Err() == nil
-	}
-	return false
-}
-
-// concludeLocked ends the run, or offers its large reply and leaves that to end it. No goroutine waits meanwhile.
-func (r *run) concludeLocked(large bool) {
-	if !large {
-		r.finishLocked()
-		return
-	}
-	s := r.server
-	var stop func() bool
-	offer, err := s.transfers.OfferLocked(sdk.OpCall, rendezvous.One(r.reply), func(error) {
-		stop()
-		r.finishLocked()
-	})
-	if err != nil {
-		r.finishLocked()
-		return
-	}
-	stop = context.AfterFunc(r.ctx, func() {
-		s.session.Lock()
-		defer s.session.Unlock()
-		s.transfers.AbortLocked(offer.ID, r.ctx.Err())
-	})
-	s.session.ControlLocked(wire.ReplyOffer, r.id, offer.Append(nil), nil)
 }
 
 func (r *run) finishLocked() {

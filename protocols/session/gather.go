@@ -14,7 +14,7 @@ import (
 // gatherLimit is the cost of a few writes. Past it the peer had better start on what there is.
 const gatherLimit = 20 * time.Microsecond
 
-func (s *Session) expectsMore() bool { return s.task.Waking() || s.moreJobs.Load() }
+func (s *Session) expectsMore() bool { return s.task.Waking() || s.briefJobNext.Load() }
 
 // gatherLocked reports whether to hold a frame for those that are coming.
 func (s *Session) gatherLocked() bool {

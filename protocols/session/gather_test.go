@@ -37,6 +37,8 @@ func TestCallsWaitForAWokenGoroutineAndNoLonger(t *testing.T) {
 
 type jobFunc func()
 
+func (jobFunc) Brief() bool { return true }
+
 func (f jobFunc) RunLocked() progress.Errand {
 	f()
 	return nil

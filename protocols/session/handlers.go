@@ -10,6 +10,8 @@ import (
 type Job interface {
 	// RunLocked calls Unlock and Resume around the user's code, or else returns that as an errand.
 	RunLocked() progress.Errand
+	// Brief reports whether it is likely to send an answer within microseconds.
+	Brief() bool
 }
 
 // LaterLocked has a library goroutine run job, also after the session has ended.
@@ -29,8 +31,8 @@ func (s *Session) runJobsLocked() (errand progress.Errand) {
 			s.task.Dispatch(errand)
 		}
 		job := rx.jobs.Pop()
-		if more := rx.jobs.Len() > 0; more != s.moreJobs.Load() {
-			s.moreJobs.Store(more)
+		if more := rx.jobs.Len() > 0 && rx.jobs.At(0).Brief(); more != s.briefJobNext.Load() {
+			s.briefJobNext.Store(more)
 		}
 		errand = job.RunLocked()
 	}
@@ -39,6 +41,12 @@ func (s *Session) runJobsLocked() (errand progress.Errand) {
 
 // InLibraryLocked reports whether the running goroutine may call a handler.
 func (s *Session) InLibraryLocked() bool { return s.rx.pass.library }
+
+// NextInLibraryLocked reports whether the running goroutine would start a new job before any other handler.
+func (s *Session) NextInLibraryLocked() bool {
+	lane := s.rx.current
+	return s.rx.pass.library && s.rx.jobs.Len() == 0 && (lane == nil || lane.next == lane.count)
+}
 
 // Resume is Lock for a library goroutine that comes back from a handler. The
 // watchdog may have replaced it meanwhile and no longer looks after it, so its

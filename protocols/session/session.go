@@ -59,10 +59,10 @@ type Session struct {
 	// heard is set when data arrives and cleared when data or an answer is sent. From it each
 	// side tells a conversation, which needs low latency, from a stream.
 	heard atomic.Bool
-	// moreJobs says that the latest job to start had others behind it.
-	moreJobs   atomic.Bool
-	waits      waits
-	otherSizes [len(histogram{})]atomic.Uint64
+	// briefJobNext says that the latest job to start had a brief one behind it.
+	briefJobNext atomic.Bool
+	waits        waits
+	otherSizes   [len(histogram{})]atomic.Uint64
 
 	// wanted counts those who wait for mu. Pollers stand back for them.
 	wanted    atomic.Int32

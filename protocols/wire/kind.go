@@ -141,7 +141,7 @@ type Trait struct {
 	Data bool
 	// Answer is set if a caller at the peer may be waiting for it, though it is not Data.
 	Answer bool
-	// Trip is set if it is one half of a round trip, for the whole of which a caller waits.
+	// Trip is set if it is a request that is answered at once, or a call or its reply.
 	Trip bool
 	// Payloads is 1 if the body is one payload of a user's, for the histogram of sizes.
 	Payloads uint8
