@@ -71,11 +71,15 @@ var comparisons = []group{
 	compare("tcp", "rpc_lat", 64, latency, inGo("grpc_lat"), 5).with("--encrypt"),
 	compare("shm", "stream_bw", 64*kib, bandwidth, inGo("socket_bw"), 3).with("--cold"),
 	compare("shm", "stream_lat", 64, latency, inGo("socket_lat"), 5),
-	allreduce(2, 8, latency, mpi("--bind-to core"), 1),
-	allreduce(2, mib, latency, mpi("--bind-to core"), 2),
-	allreduce(2, 16*mib, latency, mpi("--bind-to core"), 2),
+	allreduce("shm", 2, 8, latency, mpi("--bind-to core"), 1),
+	allreduce("shm", 2, mib, latency, mpi("--bind-to core"), 2),
+	allreduce("shm", 2, 16*mib, latency, mpi("--bind-to core"), 2),
 	crowdedAllreduce(8),
 	crowdedAllreduce(mib),
+	allreduce("tcp", 2, 8, latency, mpi("--bind-to core"), 0),
+	allreduce("tcp", 2, 128*kib, latency, mpi("--bind-to core"), 0),
+	allreduce("tcp", 2, mib, latency, mpi("--bind-to core"), 0),
+	allreduce("tcp", 2, 16*mib, latency, mpi("--bind-to core"), 0),
 }
 
 // inGuest holds the rows of `make bench-verbs`. The peer uses one device, and so does the row with the target.
@@ -111,8 +115,8 @@ func tcpTagRate(size int) group {
 		against("UCX at its best", ucx(ucxBest["tcp"]+ucxTagRate)).with("--cold", "--encrypt")
 }
 
-func allreduce(ranks, size int, m *metric, peer contender, target float64) group {
-	g := compare("shm", "allreduce", size, m, peer, target)
+func allreduce(lane string, ranks, size int, m *metric, peer contender, target float64) group {
+	g := compare(lane, "allreduce", size, m, peer, target)
 	g[0].ranks, g[0].name = ranks, fmt.Sprintf("%s, %d ranks", g[0].name, ranks)
 	return g
 }
@@ -120,7 +124,7 @@ func allreduce(ranks, size int, m *metric, peer contender, target float64) group
 // crowdedAllreduce compares means, because a median would hide the calls that waited for a core.
 func crowdedAllreduce(size int) group {
 	const twoCores = "taskset -c 0,1"
-	g := allreduce(8, size, meanTime, mpi("--oversubscribe --bind-to none --mca mpi_yield_when_idle 1").runUnder(twoCores), 1)
+	g := allreduce("shm", 8, size, meanTime, mpi("--oversubscribe --bind-to none --mca mpi_yield_when_idle 1").runUnder(twoCores), 1)
 	g[0].ours, g[0].name = g[0].ours.runUnder(twoCores), g[0].name+" on 2 cores, mean"
 	return g
 }

@@ -2,7 +2,7 @@
 // ours: a warm-up of a tenth, then calls back to back with one reading of the
 // clock each. Rank 0 prints the slowest rank's median, and the rate.
 //
-//     mpirun -n 2 allreduce BYTES SECONDS
+//     mpirun -n 2 allreduce BYTES SECONDS LANE
 
 #include <mpi.h>
 #include <stdio.h>
@@ -58,7 +58,7 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-    require(argc == 3, "want BYTES SECONDS");
+    require(argc == 4, "want BYTES SECONDS and the name of the LANE");
     length = atoi(argv[1]) / (int)sizeof(float);
     double seconds = atof(argv[2]), elapsed;
     require(length > 0 && seconds > 0, "want at least 4 bytes, and a time above 0");
@@ -76,6 +76,6 @@ int main(int argc, char **argv) {
     qsort(micros, calls, sizeof(float), ascending);
     float median = micros[(calls - 1) / 2];
     MPI_Allreduce(MPI_IN_PLACE, &median, 1, MPI_FLOAT, MPI_MAX, MPI_COMM_WORLD);
-    if (rank == 0) printf("{\"lane\":\"shm\",\"p50_us\":%g,\"msgs_per_s\":%g}\n", median, calls / elapsed);
+    if (rank == 0) printf("{\"lane\":\"%s\",\"p50_us\":%g,\"msgs_per_s\":%g}\n", argv[3], median, calls / elapsed);
     return MPI_Finalize();
 }

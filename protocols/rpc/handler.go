@@ -50,7 +50,9 @@ func (r *run) RunLocked() progress.Errand {
 	r.sendAnswer()
 	s.session.Resume()
 	s.inline = false
-	r.concludeLocked()
+	if r.concludeLocked(); r.sink == nil && !r.answer.large { // so that no transfer refers to it
+		*r, s.spare = run{}, r
+	}
 	return nil
 }
 

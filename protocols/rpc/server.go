@@ -23,6 +23,8 @@ type server struct {
 	// inline says that a handler is running on a polling goroutine. If another
 	// poller sees that, the handler was not quick after all.
 	inline bool
+	// spare is a cleared run, which saves the next call an allocation.
+	spare *run
 	// waiting holds the calls whose large requests have no buffer yet. reserved is the size of those that have.
 	waiting  []*run
 	reserved int
@@ -55,7 +57,11 @@ func (s *server) Receive(kind wire.Kind, id uint64, body []byte) error {
 	} else if r != nil {
 		return fault.Violation("a call was made twice")
 	}
-	r := &run{server: s, id: id, kind: kind, bodyLength: len(body)}
+	r := s.spare
+	if s.spare = nil; r == nil {
+		r = new(run)
+	}
+	r.server, r.id, r.kind, r.bodyLength = s, id, kind, len(body)
 	fields := wire.Reader{Rest: body}
 	var descriptor rendezvous.Descriptor
 	var err error
