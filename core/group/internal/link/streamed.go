@@ -23,7 +23,7 @@ type streamed struct {
 	operands []byte
 }
 
-func (s *streamed) Room() int { return sharing.Room(s.Conn) / PieceSize }
+func (s *streamed) Room() int { return (sharing.Room(s.Conn) - signatureSize) / PieceSize }
 
 func (s *streamed) Send(p *Piece) (err error) {
 	data := p.Data
