@@ -51,7 +51,7 @@ func (g *Group) exchange(to int, out []byte, from int, in, with []byte) bool {
 	}
 	ok := true
 	for at, sent := 0, 0; ok && (hasPiece(out, sent) || hasPiece(in, at)); at += link.PieceSize {
-		// All send a piece before they wait for its like, and send ahead only what cannot block, so no circle of waits forms.
+		// All send a piece before they wait for its like, and send ahead only what needs no receive, so no circle of waits forms.
 		for ok && hasPiece(out, sent) && (sent <= at || sent-at < lead && l.Room() >= stride) {
 			sent, ok = g.sendPieces(to, out, sent)
 		}

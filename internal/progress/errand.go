@@ -43,7 +43,9 @@ func (p *poller) stepOut(h entry) bool {
 	e.mu.Unlock()
 	if free {
 		h.task.errands.Add(1)
-		h.cool()
+		if !h.cool() {
+			h.task.Settle() // as after any poll of a task that has been taken over
+		}
 	}
 	return free
 }

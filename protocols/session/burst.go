@@ -130,8 +130,10 @@ func (s *Session) SendTogether(kind wire.Kind, arg uint64, body []byte, frameSiz
 		if !s.admitsLocked(credit, cost) || !tx.ordered.info.Coalesce {
 			break
 		}
-		if sent == 0 {
-			inBurst = len(body) <= ampleWrite && s.inBurstLocked()
+		if len(body) > ampleWrite {
+			tx.burst.run = 0
+		} else if sent == 0 {
+			inBurst = s.inBurstLocked()
 		}
 		credit.spent += cost
 		sent += len(frame)

@@ -42,7 +42,7 @@ func (s *Session) runJobsLocked() (errand progress.Errand) {
 // InLibraryLocked reports whether the running goroutine may call a handler.
 func (s *Session) InLibraryLocked() bool { return s.rx.pass.library }
 
-// NextInLibraryLocked reports whether the running goroutine would start a new job before any other handler.
+// NextInLibraryLocked reports whether the running goroutine would start a new job next, as far as it has read.
 func (s *Session) NextInLibraryLocked() bool {
 	lane := s.rx.current
 	return s.rx.pass.library && s.rx.jobs.Len() == 0 && (lane == nil || lane.next == lane.count)
