@@ -91,15 +91,17 @@ func (r target) step(put, get func([]byte) error) step {
 		copy(owned[margin+size:], data[margin+size:])
 		meet(r.in)
 		err := r.inFlight(func() error { return put(data[margin:][:size]) })
-		if meet(r.in); same(err, owned, data) != nil {
-			return fmt.Errorf("put: %w", same(err, owned, data))
+		meet(r.in)
+		if err := same(err, owned, data); err != nil {
+			return fmt.Errorf("put: %w", err)
 		}
 		copy(owned, r.fresh(len(owned)))
 		meet(r.in)
 		room := r.blank(size)
 		err = r.inFlight(func() error { return get(room) })
-		if meet(r.in); same(err, room, owned[margin:][:size]) != nil {
-			return fmt.Errorf("get: %w", same(err, room, owned[margin:][:size]))
+		meet(r.in)
+		if err := same(err, room, owned[margin:][:size]); err != nil {
+			return fmt.Errorf("get: %w", err)
 		}
 		// Until the owner hears that the get is over, it may read a late chunk again, for the getter to drop.
 		return r.out.session.Flush(r.ctx)

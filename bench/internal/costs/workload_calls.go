@@ -27,8 +27,8 @@ func callLoads() []Workload {
 		{Name: serialCalls, run: callers(1, trial.echo)},
 		{Name: "Call from 4 goroutines in sum", Beside: serialCalls, run: callers(4, trial.echo)},
 		{Name: "Call from 32 goroutines in sum", Beside: serialCalls, run: callers(inFlight, trial.echo)},
-		{Name: serialBulkCalls, run: callers(1, trial.lend)},
-		{Name: "Call with a bulk handle from 32 goroutines in sum", Beside: serialBulkCalls, run: callers(inFlight, trial.lend)},
+		{Name: serialBulkCalls, run: callers(1, trial.pullPayload)},
+		{Name: "Call with a bulk handle from 32 goroutines in sum", Beside: serialBulkCalls, run: callers(inFlight, trial.pullPayload)},
 		{Name: "Call round trip to a handler that works for 50 µs", Trips: true, Beside: plainCall, run: trial.callWorker},
 		{Name: "Call round trip beside a blocked receive", Trips: true, Beside: plainCall, run: trial.callBesideReceive},
 	}
@@ -40,8 +40,8 @@ func callLoads() []Workload {
 
 func (t trial) echo() error { return t.checkEcho(t.ep.Call(t.ctx, echoBytesMethod, t.payload)) }
 
-// lend has the peer pull the payload.
-func (t trial) lend() error {
+// pullPayload makes a call whose handler pulls it.
+func (t trial) pullPayload() error {
 	_, err := t.ep.Call(t.ctx, pullMethod, nil, core.Pullable(t.payload))
 	return err
 }
@@ -55,7 +55,7 @@ func callers(count int, call func(trial) error) func(trial) (Timing, error) {
 }
 
 func (t trial) call() (Timing, error)         { return t.trips(t.echo) }
-func (t trial) callWithBulk() (Timing, error) { return t.trips(t.lend) }
+func (t trial) callWithBulk() (Timing, error) { return t.trips(t.pullPayload) }
 
 func (t trial) callWorker() (Timing, error) {
 	return t.trips(func() error { return t.checkEcho(t.ep.Call(t.ctx, workMethod, t.payload)) })
